@@ -59,11 +59,13 @@ need_packages() {
 }
 
 # Run a command with the guest's toolchain, in this checkout, at /src.
-# With root=1 it has uid 0 there.
+# With root=1 it has uid 0 there, and with fill=1 it may write to the cache.
 in_root() {
 	local wrap=(bwrap --ro-bind "$cache/root" / --dev /dev --proc /proc --tmpfs /tmp
 		--bind "$top" /src --ro-bind "$cache" /cache --chdir /src
 		--dev-bind-try /dev/kvm /dev/kvm --die-with-parent --clearenv --setenv PATH /usr/sbin:/usr/bin)
+
+	[ -z "${fill:-}" ] || wrap+=(--bind "$cache" /cache)
 
 	# Ubuntu denies user namespaces to programs with no AppArmor profile.
 	if "${wrap[@]}" true 2>/dev/null; then
