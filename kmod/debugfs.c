@@ -8,16 +8,54 @@
 
 static struct dentry *root;
 
+#define ROW "%-6s %-16s "
+
+static void show_slice(struct seq_file *m, const struct gpuslice_slice *slice)
+{
+	static const char *const kinds[] = {
+		[GPUSLICE_KIND_MDEV] = "mdev",
+		[GPUSLICE_KIND_VGPU] = "vgpu",
+		[GPUSLICE_KIND_MIG] = "mig",
+	};
+	unsigned long units = slice->units;
+
+	seq_printf(m, ROW "%s, %llu MiB", kinds[slice->kind], slice->name, slice->profile,
+		   slice->memory >> 20);
+	if (units)
+		seq_printf(m, ", units %*pbl", GPUSLICE_MAX_UNITS, &units);
+	seq_putc(m, '\n');
+}
+
+static void show_hold(struct seq_file *m, const struct gpuslice_hold *hold)
+{
+	const struct gpuslice_lease *lease = &hold->lease;
+
+	seq_printf(m, ROW "uid %u, pid %d", "lease", *lease->slice ? lease->slice : "-",
+		   from_kuid_munged(seq_user_ns(m), hold->uid), pid_vnr(hold->pid));
+	if (lease->flags & GPUSLICE_LEASE_WHOLE)
+		seq_puts(m, ", whole");
+	if (lease->memory)
+		seq_printf(m, ", %llu MiB", lease->memory >> 20);
+	if (lease->encode || lease->sessions)
+		seq_printf(m, ", %llu pixels/s in %u sessions", lease->encode, lease->sessions);
+	seq_putc(m, '\n');
+}
+
 static int slices_show(struct seq_file *m, void *unused)
 {
 	struct gpuslice_gpu *gpu = m->private;
+	struct gpuslice_hold *hold;
 	struct gpuslice_vf *vf;
+	unsigned int i;
 
-	seq_printf(m, "%-6s %-16s %s\n", "KIND", "NAME", "STATE");
+	seq_printf(m, ROW "%s\n", "KIND", "NAME", "STATE");
 	mutex_lock(&gpu->lock);
 	list_for_each_entry(vf, &gpu->vfs, node)
-		seq_printf(m, "%-6s %-16s %s\n", "vf", pci_name(vf->pdev),
-			   gpuslice_state_name(vf->state));
+		seq_printf(m, ROW "%s\n", "vf", pci_name(vf->pdev), gpuslice_state_name(vf->state));
+	for (i = 0; gpu->report && i < gpu->report->count; i++)
+		show_slice(m, &gpu->report->slices[i]);
+	list_for_each_entry(hold, &gpu->holds, gpu_node)
+		show_hold(m, hold);
 	mutex_unlock(&gpu->lock);
 	return 0;
 }

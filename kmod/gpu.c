@@ -38,18 +38,16 @@ void gpuslice_gpu_view(struct gpuslice_gpu *gpu, struct gpuslice_view *view)
 
 	mutex_lock(&gpu->lock);
 	view->state = gpuslice_state_name(gpu->state);
-	view->mode = gpu->vfs_enabled ? "sriov" : "none";
 	view->attempts = gpu->attempts;
 	view->failures = gpu->failures;
-	view->count = gpu->vfs_enabled;
 	view->vfs_enabled = gpu->vfs_enabled;
 	view->vfs_assigned = gpu->vfs_assigned;
+	gpuslice_ledger_view(gpu, view);
 	mutex_unlock(&gpu->lock);
 }
 
-/* Without @old the GPU is coming or going, and the driver core sends the uevent. */
-static void announce(struct gpuslice_gpu *gpu, const char *name, struct pci_dev *vf,
-		     const struct gpuslice_view *old)
+static struct gpuslice_event log_event(struct gpuslice_gpu *gpu, const char *name,
+				       struct pci_dev *vf)
 {
 	struct gpuslice_event event = { .time_ns = local_clock(), .name = name };
 
@@ -59,10 +57,18 @@ static void announce(struct gpuslice_gpu *gpu, const char *name, struct pci_dev 
 	mutex_lock(&gpu->lock);
 	gpu->log[gpu->events++ % GPUSLICE_LOG_LEN] = event;
 	mutex_unlock(&gpu->lock);
-
-	if (old)
-		gpuslice_sysfs_notify(gpu, &event, old);
 	gpuslice_netlink_notify(gpu, &event);
+	return event;
+}
+
+/* Not for a GPU that is coming or going: the driver core sends those uevents. */
+void gpuslice_gpu_announce(struct gpuslice_gpu *gpu, const char *name, struct pci_dev *vf)
+{
+	struct gpuslice_event event = log_event(gpu, name, vf);
+	struct gpuslice_view old = gpu->announced;
+
+	gpuslice_gpu_view(gpu, &gpu->announced);
+	gpuslice_sysfs_notify(gpu, &event, &old, &gpu->announced);
 }
 
 /*
@@ -108,7 +114,6 @@ static struct gpuslice_vf *vf_find(struct gpuslice_gpu *gpu, struct pci_dev *pde
 
 static int vf_add(struct gpuslice_gpu *gpu, struct pci_dev *pdev)
 {
-	struct gpuslice_view old;
 	struct gpuslice_vf *vf;
 
 	vf = kzalloc(sizeof(*vf), GFP_KERNEL);
@@ -117,13 +122,12 @@ static int vf_add(struct gpuslice_gpu *gpu, struct pci_dev *pdev)
 	vf->pdev = pci_dev_get(pdev);
 	vf->state = bound_state(pdev);
 
-	gpuslice_gpu_view(gpu, &old);
 	mutex_lock(&gpu->lock);
 	list_add_tail(&vf->node, &gpu->vfs);
 	gpu->vfs_enabled++;
 	gpu->vfs_assigned += vf->state == GPUSLICE_VFIO;
 	mutex_unlock(&gpu->lock);
-	announce(gpu, "vf-add", pdev, &old);
+	gpuslice_gpu_announce(gpu, "vf-add", pdev);
 	return 0;
 }
 
@@ -135,15 +139,12 @@ static void vf_free(struct gpuslice_vf *vf)
 
 static void vf_remove(struct gpuslice_gpu *gpu, struct gpuslice_vf *vf)
 {
-	struct gpuslice_view old;
-
-	gpuslice_gpu_view(gpu, &old);
 	mutex_lock(&gpu->lock);
 	list_del(&vf->node);
 	gpu->vfs_enabled--;
 	gpu->vfs_assigned -= vf->state == GPUSLICE_VFIO;
 	mutex_unlock(&gpu->lock);
-	announce(gpu, "vf-remove", vf->pdev, &old);
+	gpuslice_gpu_announce(gpu, "vf-remove", vf->pdev);
 	vf_free(vf);
 }
 
@@ -159,6 +160,7 @@ static int gpu_add(struct pci_dev *pdev)
 	gpu->state = bound_state(pdev);
 	mutex_init(&gpu->lock);
 	INIT_LIST_HEAD(&gpu->vfs);
+	INIT_LIST_HEAD(&gpu->holds);
 	gpuslice_quirks_lookup(gpu);
 
 	err = gpuslice_sysfs_add(gpu);
@@ -171,7 +173,8 @@ static int gpu_add(struct pci_dev *pdev)
 	pci_dev_get(pdev);
 	list_add_tail(&gpu->node, &gpuslice_gpus);
 	gpuslice_gpus_seq++;
-	announce(gpu, "add", NULL, NULL);
+	gpuslice_gpu_view(gpu, &gpu->announced);
+	log_event(gpu, "add", NULL);
 	return 0;
 }
 
@@ -183,6 +186,7 @@ static void gpu_free(struct gpuslice_gpu *gpu)
 	gpuslice_gpus_seq++;
 	gpuslice_debugfs_remove(gpu);
 	gpuslice_sysfs_remove(gpu);
+	gpuslice_ledger_remove(gpu);
 	list_for_each_entry_safe(vf, next, &gpu->vfs, node)
 		vf_free(vf);
 	pci_dev_put(gpu->pdev);
@@ -209,25 +213,25 @@ static void untrack(struct gpuslice_gpu *gpu, struct gpuslice_vf *vf)
 		vf_remove(gpu, vf);
 		return;
 	}
-	announce(gpu, "remove", NULL, NULL);
+	log_event(gpu, "remove", NULL);
 	gpu_free(gpu);
 }
 
 static void set_state(struct gpuslice_gpu *gpu, struct gpuslice_vf *vf, enum gpuslice_state new)
 {
 	enum gpuslice_state *state = vf ? &vf->state : &gpu->state;
-	struct gpuslice_view old;
 
 	if (*state == new)
 		return;
 
-	gpuslice_gpu_view(gpu, &old);
 	mutex_lock(&gpu->lock);
 	if (vf)
 		gpu->vfs_assigned += (new == GPUSLICE_VFIO) - (*state == GPUSLICE_VFIO);
 	*state = new;
 	mutex_unlock(&gpu->lock);
-	announce(gpu, vf ? "vf-state" : "state", vf ? vf->pdev : NULL, &old);
+	if (!vf && new != GPUSLICE_HOST)
+		gpuslice_ledger_forget(gpu);
+	gpuslice_gpu_announce(gpu, vf ? "vf-state" : "state", vf ? vf->pdev : NULL);
 }
 
 static void update(struct pci_dev *pdev, unsigned long action)
@@ -275,27 +279,31 @@ static int bus_event(struct notifier_block *nb, unsigned long action, void *data
 
 static struct notifier_block bus_notifier = { .notifier_call = bus_event };
 
+struct gpuslice_gpu *gpuslice_gpu_find(const char *address)
+{
+	struct gpuslice_gpu *gpu;
+
+	list_for_each_entry(gpu, &gpuslice_gpus, node)
+		if (!strcmp(pci_name(gpu->pdev), address))
+			return gpu;
+	return NULL;
+}
+
 int gpuslice_gpu_record_reset(const char *address, bool failed)
 {
-	struct gpuslice_view old;
 	struct gpuslice_gpu *gpu;
-	int err = -ENODEV;
 
 	mutex_lock(&gpuslice_gpus_lock);
-	list_for_each_entry(gpu, &gpuslice_gpus, node) {
-		if (strcmp(pci_name(gpu->pdev), address))
-			continue;
-		gpuslice_gpu_view(gpu, &old);
+	gpu = gpuslice_gpu_find(address);
+	if (gpu) {
 		mutex_lock(&gpu->lock);
 		gpu->attempts++;
 		gpu->failures += failed;
 		mutex_unlock(&gpu->lock);
-		announce(gpu, "reset", NULL, &old);
-		err = 0;
-		break;
+		gpuslice_gpu_announce(gpu, "reset", NULL);
 	}
 	mutex_unlock(&gpuslice_gpus_lock);
-	return err;
+	return gpu ? 0 : -ENODEV;
 }
 
 int gpuslice_gpus_init(void)

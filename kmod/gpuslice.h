@@ -29,6 +29,33 @@ struct gpuslice_event {
 	char vf[GPUSLICE_ADDRESS_SIZE];
 };
 
+struct gpuslice_slice {
+	char name[GPUSLICE_NAME_SIZE];
+	char profile[GPUSLICE_NAME_SIZE];
+	u64 memory;
+	u32 units;
+	u32 kind;
+};
+
+/* What the helper knows of a GPU. It is zeroed first, so that two can be compared. */
+struct gpuslice_report {
+	u64 memory;
+	u64 encode;
+	u32 units;
+	u32 sessions;
+	bool mig;
+	unsigned int count;
+	struct gpuslice_slice slices[];
+};
+
+struct gpuslice_hold {
+	struct list_head gpu_node;
+	struct gpuslice_gpu *gpu; /* NULL once that has gone */
+	struct gpuslice_lease lease;
+	struct pid *pid;
+	kuid_t uid;
+};
+
 /* What sysfs and netlink show of a GPU, taken at one moment */
 struct gpuslice_view {
 	const char *state;
@@ -41,6 +68,14 @@ struct gpuslice_view {
 	u32 vfs_total;
 	u32 vfs_enabled;
 	u32 vfs_assigned;
+	u32 leases;
+	u32 units_total;
+	u32 units_used;
+	u32 sessions_total;
+	u64 memory_total;
+	u64 memory_used;
+	u64 encode_total;
+	u64 encode_used;
 };
 
 struct gpuslice_gpu {
@@ -59,8 +94,14 @@ struct gpuslice_gpu {
 	u32 vfs_assigned;
 	u32 attempts;
 	u32 failures;
+	struct gpuslice_report *report; /* NULL until there is one */
+	struct list_head holds;
 	unsigned long events;
 	struct gpuslice_event log[GPUSLICE_LOG_LEN];
+
+	/* Guarded by gpuslice_gpus_lock alone */
+	struct gpuslice_view announced;
+	bool leases_changed;
 };
 
 struct gpuslice_pin {
@@ -87,6 +128,25 @@ void gpuslice_gpus_exit(void);
 const char *gpuslice_state_name(enum gpuslice_state state);
 void gpuslice_gpu_view(struct gpuslice_gpu *gpu, struct gpuslice_view *view);
 int gpuslice_gpu_record_reset(const char *address, bool failed);
+/* These two need gpuslice_gpus_lock. */
+struct gpuslice_gpu *gpuslice_gpu_find(const char *address);
+void gpuslice_gpu_announce(struct gpuslice_gpu *gpu, const char *name, struct pci_dev *vf);
+
+/* ledger.c */
+extern unsigned int gpuslice_ledger_seq;
+
+void gpuslice_ledger_view(struct gpuslice_gpu *gpu, struct gpuslice_view *view);
+int gpuslice_ledger_report(const char *address, struct gpuslice_report *report);
+void gpuslice_ledger_forget(struct gpuslice_gpu *gpu);
+void gpuslice_ledger_remove(struct gpuslice_gpu *gpu);
+int gpuslice_ledger_admit(struct gpuslice_hold *holds, unsigned int count);
+void gpuslice_ledger_release(struct gpuslice_hold *holds, unsigned int count);
+void gpuslice_ledger_exit(void);
+
+/* lease.c */
+int gpuslice_lease_init(void);
+void gpuslice_lease_exit(void);
+void gpuslice_lease_wake(void);
 
 /* quirks.c */
 void gpuslice_quirks_lookup(struct gpuslice_gpu *gpu);
@@ -101,7 +161,7 @@ void gpuslice_sysfs_exit(void);
 int gpuslice_sysfs_add(struct gpuslice_gpu *gpu);
 void gpuslice_sysfs_remove(struct gpuslice_gpu *gpu);
 void gpuslice_sysfs_notify(struct gpuslice_gpu *gpu, const struct gpuslice_event *event,
-			   const struct gpuslice_view *old);
+			   const struct gpuslice_view *old, const struct gpuslice_view *new);
 
 /* debugfs.c */
 void gpuslice_debugfs_init(void);

@@ -31,8 +31,14 @@ static int __init gpuslice_init(void)
 	err = gpuslice_gpus_init();
 	if (err)
 		goto err_netlink;
+
+	err = gpuslice_lease_init();
+	if (err)
+		goto err_gpus;
 	return 0;
 
+err_gpus:
+	gpuslice_gpus_exit();
 err_netlink:
 	gpuslice_netlink_exit();
 	gpuslice_pins_replace(NULL, 0);
@@ -44,6 +50,8 @@ err_debugfs:
 
 static void __exit gpuslice_exit(void)
 {
+	gpuslice_lease_exit();
+	gpuslice_ledger_exit();
 	gpuslice_gpus_exit();
 	gpuslice_netlink_exit();
 	gpuslice_pins_replace(NULL, 0);

@@ -2,16 +2,8 @@
 /* The generic netlink family; uapi/gpuslice.h has the protocol. */
 
 #include <linux/slab.h>
-#include <net/genetlink.h>
 
-#include "gpuslice.h"
-
-#define STRING_POLICY(size)                             \
-	{                                               \
-		.type = NLA_NUL_STRING, .len = (size)-1 \
-	}
-
-static struct genl_family family;
+#include "netlink.h"
 
 static const struct nla_policy reset_policy[] = {
 	[GPUSLICE_A_ADDRESS] = STRING_POLICY(GPUSLICE_ADDRESS_SIZE),
@@ -47,7 +39,15 @@ static int put_gpu(struct sk_buff *skb, struct gpuslice_gpu *gpu)
 	    nla_put_u32(skb, GPUSLICE_A_SLICE_COUNT, view.count) ||
 	    nla_put_u32(skb, GPUSLICE_A_VFS_TOTAL, view.vfs_total) ||
 	    nla_put_u32(skb, GPUSLICE_A_VFS_ENABLED, view.vfs_enabled) ||
-	    nla_put_u32(skb, GPUSLICE_A_VFS_ASSIGNED, view.vfs_assigned))
+	    nla_put_u32(skb, GPUSLICE_A_VFS_ASSIGNED, view.vfs_assigned) ||
+	    nla_put_u64_64bit(skb, GPUSLICE_A_MEMORY_TOTAL, view.memory_total, GPUSLICE_A_PAD) ||
+	    nla_put_u64_64bit(skb, GPUSLICE_A_MEMORY_USED, view.memory_used, GPUSLICE_A_PAD) ||
+	    nla_put_u32(skb, GPUSLICE_A_UNITS_TOTAL, view.units_total) ||
+	    nla_put_u32(skb, GPUSLICE_A_UNITS_USED, view.units_used) ||
+	    nla_put_u64_64bit(skb, GPUSLICE_A_ENCODE_TOTAL, view.encode_total, GPUSLICE_A_PAD) ||
+	    nla_put_u64_64bit(skb, GPUSLICE_A_ENCODE_USED, view.encode_used, GPUSLICE_A_PAD) ||
+	    nla_put_u32(skb, GPUSLICE_A_SESSIONS_TOTAL, view.sessions_total) ||
+	    nla_put_u32(skb, GPUSLICE_A_LEASES, view.leases))
 		return -EMSGSIZE;
 	return 0;
 }
@@ -57,26 +57,26 @@ void gpuslice_netlink_notify(struct gpuslice_gpu *gpu, const struct gpuslice_eve
 	struct sk_buff *skb;
 	void *hdr;
 
-	if (!genl_has_listeners(&family, &init_net, 0))
+	if (!genl_has_listeners(&gpuslice_family, &init_net, 0))
 		return;
 
 	/* Small, since a listener's buffer is charged the whole allocation */
-	skb = genlmsg_new(256 + GPUSLICE_QUIRKS_SIZE, GFP_KERNEL);
+	skb = genlmsg_new(384 + GPUSLICE_QUIRKS_SIZE, GFP_KERNEL);
 	if (!skb)
 		goto err_lost;
 
-	hdr = genlmsg_put(skb, 0, 0, &family, 0, GPUSLICE_CMD_EVENT);
+	hdr = genlmsg_put(skb, 0, 0, &gpuslice_family, 0, GPUSLICE_CMD_EVENT);
 	if (!hdr || put_gpu(skb, gpu) || nla_put_string(skb, GPUSLICE_A_EVENT, event->name) ||
 	    (*event->vf && nla_put_string(skb, GPUSLICE_A_VF_ADDRESS, event->vf)))
 		goto err_free;
 	genlmsg_end(skb, hdr);
-	genlmsg_multicast(&family, skb, 0, 0, GFP_KERNEL);
+	genlmsg_multicast(&gpuslice_family, skb, 0, 0, GFP_KERNEL);
 	return;
 
 err_free:
 	nlmsg_free(skb);
 err_lost:
-	genl_set_err(&family, &init_net, 0, 0, -ENOBUFS);
+	genl_set_err(&gpuslice_family, &init_net, 0, 0, -ENOBUFS);
 }
 
 static int dump_gpus(struct sk_buff *skb, struct netlink_callback *cb)
@@ -90,8 +90,8 @@ static int dump_gpus(struct sk_buff *skb, struct netlink_callback *cb)
 	list_for_each_entry(gpu, &gpuslice_gpus, node) {
 		if (index++ < cb->args[0])
 			continue;
-		hdr = genlmsg_put(skb, NETLINK_CB(cb->skb).portid, cb->nlh->nlmsg_seq, &family,
-				  NLM_F_MULTI, GPUSLICE_CMD_GET_GPU);
+		hdr = genlmsg_put(skb, NETLINK_CB(cb->skb).portid, cb->nlh->nlmsg_seq,
+				  &gpuslice_family, NLM_F_MULTI, GPUSLICE_CMD_GET_GPU);
 		if (!hdr)
 			break;
 		if (put_gpu(skb, gpu)) {
@@ -186,13 +186,23 @@ static const struct genl_ops ops[] = {
 		.policy = pins_policy,
 		.maxattr = ARRAY_SIZE(pins_policy) - 1,
 	},
+	{
+		.cmd = GPUSLICE_CMD_GET_ENTRY,
+		.dumpit = gpuslice_netlink_dump_entries,
+	},
+	{
+		.cmd = GPUSLICE_CMD_SET_LEDGER,
+		.doit = gpuslice_netlink_set_ledger,
+		.policy = gpuslice_ledger_policy,
+		.maxattr = GPUSLICE_A_ENTRY,
+	},
 };
 
 static const struct genl_multicast_group groups[] = {
 	{ .name = GPUSLICE_GENL_EVENTS },
 };
 
-static struct genl_family family __ro_after_init = {
+struct genl_family gpuslice_family __ro_after_init = {
 	.name = GPUSLICE_GENL_NAME,
 	.version = GPUSLICE_GENL_VERSION,
 	.module = THIS_MODULE,
@@ -205,10 +215,10 @@ static struct genl_family family __ro_after_init = {
 
 int gpuslice_netlink_init(void)
 {
-	return genl_register_family(&family);
+	return genl_register_family(&gpuslice_family);
 }
 
 void gpuslice_netlink_exit(void)
 {
-	genl_unregister_family(&family);
+	genl_unregister_family(&gpuslice_family);
 }

@@ -33,6 +33,20 @@ VIEW_ATTR(count, "%u");
 VIEW_ATTR(vfs_total, "%u");
 VIEW_ATTR(vfs_enabled, "%u");
 VIEW_ATTR(vfs_assigned, "%u");
+VIEW_ATTR(leases, "%u");
+VIEW_ATTR(memory_total, "%llu");
+VIEW_ATTR(memory_used, "%llu");
+VIEW_ATTR(units_total, "%u");
+VIEW_ATTR(encode_total, "%llu");
+VIEW_ATTR(encode_used, "%llu");
+
+static ssize_t units_used_show(struct device *dev, struct device_attribute *attr, char *buf)
+{
+	unsigned long units = view_of(dev).units_used;
+
+	return sysfs_emit(buf, "%*pbl\n", GPUSLICE_MAX_UNITS, &units);
+}
+static DEVICE_ATTR_RO(units_used);
 
 static struct attribute *top_attrs[] = { &dev_attr_state.attr, NULL };
 
@@ -45,8 +59,19 @@ static struct attribute *reset_attrs[] = {
 };
 
 static struct attribute *slices_attrs[] = {
-	&dev_attr_mode.attr,	    &dev_attr_count.attr,	 &dev_attr_vfs_total.attr,
-	&dev_attr_vfs_enabled.attr, &dev_attr_vfs_assigned.attr, NULL,
+	&dev_attr_mode.attr,
+	&dev_attr_count.attr,
+	&dev_attr_vfs_total.attr,
+	&dev_attr_vfs_enabled.attr,
+	&dev_attr_vfs_assigned.attr,
+	&dev_attr_leases.attr,
+	&dev_attr_memory_total.attr,
+	&dev_attr_memory_used.attr,
+	&dev_attr_units_total.attr,
+	&dev_attr_units_used.attr,
+	&dev_attr_encode_total.attr,
+	&dev_attr_encode_used.attr,
+	NULL,
 };
 
 static const struct attribute_group top_group = { .attrs = top_attrs };
@@ -74,22 +99,28 @@ static void wake(struct gpuslice_gpu *gpu, const char *dir, const char *file, bo
 }
 
 void gpuslice_sysfs_notify(struct gpuslice_gpu *gpu, const struct gpuslice_event *event,
-			   const struct gpuslice_view *old)
+			   const struct gpuslice_view *old, const struct gpuslice_view *new)
 {
 	char name[32], vf[16 + GPUSLICE_ADDRESS_SIZE];
 	char *env[3] = { name, *event->vf ? vf : NULL, NULL };
-	struct gpuslice_view new;
+	/* A reader may have seen a lease that came and went since the last event. */
+	bool leased = gpu->leases_changed;
 
-	gpuslice_gpu_view(gpu, &new);
-	wake(gpu, NULL, "state", new.state != old->state);
-	wake(gpu, "reset", "attempts", new.attempts != old->attempts);
-	wake(gpu, "reset", "failures", new.failures != old->failures);
-	wake(gpu, "slices", "mode", strcmp(new.mode, old->mode));
-	wake(gpu, "slices", "count", new.count != old->count);
-	wake(gpu, "slices", "vfs_enabled", new.vfs_enabled != old->vfs_enabled);
-	wake(gpu, "slices", "vfs_assigned", new.vfs_assigned != old->vfs_assigned);
-	/* A driver sets the limit as it probes, which is before we hear of it. */
-	wake(gpu, "slices", "vfs_total", new.state != old->state);
+	wake(gpu, NULL, "state", new->state != old->state);
+	wake(gpu, "slices", "mode", leased || strcmp(new->mode, old->mode));
+	wake(gpu, "reset", "attempts", new->attempts != old->attempts);
+	wake(gpu, "reset", "failures", new->failures != old->failures);
+	wake(gpu, "slices", "count", leased || new->count != old->count);
+	wake(gpu, "slices", "vfs_total", new->vfs_total != old->vfs_total);
+	wake(gpu, "slices", "vfs_enabled", new->vfs_enabled != old->vfs_enabled);
+	wake(gpu, "slices", "vfs_assigned", new->vfs_assigned != old->vfs_assigned);
+	wake(gpu, "slices", "leases", leased || new->leases != old->leases);
+	wake(gpu, "slices", "memory_total", new->memory_total != old->memory_total);
+	wake(gpu, "slices", "memory_used", leased || new->memory_used != old->memory_used);
+	wake(gpu, "slices", "units_total", new->units_total != old->units_total);
+	wake(gpu, "slices", "units_used", new->units_used != old->units_used);
+	wake(gpu, "slices", "encode_total", new->encode_total != old->encode_total);
+	wake(gpu, "slices", "encode_used", leased || new->encode_used != old->encode_used);
 
 	snprintf(name, sizeof(name), "GPUSLICE_EVENT=%s", event->name);
 	snprintf(vf, sizeof(vf), "GPUSLICE_VF=%s", event->vf);

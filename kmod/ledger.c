@@ -1,0 +1,250 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * The books of each GPU: what the helper reported, and the leases. Totals are
+ * added up when they are needed, so they cannot drift from the entries.
+ *
+ * Every change holds gpuslice_gpus_lock, which makes a batch over several GPUs
+ * one decision.
+ */
+
+#include <linux/slab.h>
+#include <linux/workqueue.h>
+
+#include "gpuslice.h"
+
+/* Any user can take leases in a loop, and must not flood udev with that. */
+#define ANNOUNCE_DELAY (HZ / 10)
+
+unsigned int gpuslice_ledger_seq = 1;
+
+static void announce_leases(struct work_struct *work)
+{
+	struct gpuslice_gpu *gpu;
+
+	mutex_lock(&gpuslice_gpus_lock);
+	list_for_each_entry(gpu, &gpuslice_gpus, node) {
+		if (gpu->leases_changed)
+			gpuslice_gpu_announce(gpu, "leases", NULL);
+		gpu->leases_changed = false;
+	}
+	mutex_unlock(&gpuslice_gpus_lock);
+}
+
+static DECLARE_DELAYED_WORK(announce_work, announce_leases);
+
+static bool is_whole(const struct gpuslice_lease *lease)
+{
+	return lease->flags & GPUSLICE_LEASE_WHOLE;
+}
+
+static bool is_whole_gpu(const struct gpuslice_lease *lease)
+{
+	return is_whole(lease) && !*lease->slice;
+}
+
+static const char *mode_of(const struct gpuslice_gpu *gpu)
+{
+	if (gpu->report && gpu->report->mig)
+		return "mig";
+	if (gpu->report && gpu->report->count)
+		return "vgpu";
+	if (gpu->vfs_enabled)
+		return "sriov";
+	return list_empty(&gpu->holds) ? "none" : "shared";
+}
+
+/* The caller holds gpu->lock. */
+void gpuslice_ledger_view(struct gpuslice_gpu *gpu, struct gpuslice_view *view)
+{
+	static const struct gpuslice_report unknown;
+	const struct gpuslice_report *report = gpu->report ?: &unknown;
+	u64 mig_memory = 0, other_memory = 0;
+	struct gpuslice_hold *hold;
+	unsigned int i;
+
+	view->mode = mode_of(gpu);
+	view->memory_total = report->memory;
+	view->units_total = report->units;
+	view->encode_total = report->encode;
+	view->sessions_total = report->sessions;
+	view->units_used = 0;
+	view->encode_used = 0;
+	view->leases = 0;
+
+	for (i = 0; i < report->count; i++) {
+		if (report->slices[i].kind == GPUSLICE_KIND_MIG)
+			mig_memory += report->slices[i].memory;
+		else
+			other_memory += report->slices[i].memory;
+		view->units_used |= report->slices[i].units;
+	}
+	/* A vGPU on a MIG GPU lives inside an instance. */
+	view->memory_used = max(mig_memory, other_memory);
+
+	list_for_each_entry(hold, &gpu->holds, gpu_node) {
+		view->memory_used += is_whole_gpu(&hold->lease) ? report->memory :
+								  hold->lease.memory;
+		view->encode_used += hold->lease.encode;
+		view->leases++;
+	}
+	view->count = gpu->vfs_enabled + report->count + view->leases;
+}
+
+static void replace_report(struct gpuslice_gpu *gpu, struct gpuslice_report *report)
+{
+	mutex_lock(&gpu->lock);
+	swap(gpu->report, report);
+	mutex_unlock(&gpu->lock);
+	kvfree(report);
+	gpuslice_ledger_seq++;
+	gpuslice_lease_wake();
+}
+
+static bool is_same(const struct gpuslice_report *a, const struct gpuslice_report *b)
+{
+	return a && a->count == b->count && !memcmp(a, b, struct_size(a, slices, a->count));
+}
+
+/* Takes @report over, also on an error. */
+int gpuslice_ledger_report(const char *address, struct gpuslice_report *report)
+{
+	struct gpuslice_gpu *gpu;
+
+	mutex_lock(&gpuslice_gpus_lock);
+	gpu = gpuslice_gpu_find(address);
+	/* The GPU may have left its driver since the helper looked. */
+	if (gpu && gpu->state == GPUSLICE_HOST && !is_same(gpu->report, report)) {
+		replace_report(gpu, report);
+		gpuslice_gpu_announce(gpu, "slices", NULL);
+	} else {
+		kvfree(report);
+	}
+	mutex_unlock(&gpuslice_gpus_lock);
+	return gpu ? 0 : -ENODEV;
+}
+
+void gpuslice_ledger_forget(struct gpuslice_gpu *gpu)
+{
+	replace_report(gpu, NULL);
+}
+
+/* Its leases stay with their descriptors, and promise nothing any more. */
+void gpuslice_ledger_remove(struct gpuslice_gpu *gpu)
+{
+	struct gpuslice_hold *hold;
+
+	list_for_each_entry(hold, &gpu->holds, gpu_node)
+		hold->gpu = NULL;
+	gpuslice_ledger_forget(gpu);
+}
+
+/* What a lease would have to share its GPU with, itself included */
+struct tally {
+	const struct gpuslice_hold *new;
+	u64 memory;
+	u64 encode;
+	u64 sessions;
+	bool taken;
+};
+
+static void tally_add(struct tally *tally, const struct gpuslice_hold *hold)
+{
+	const struct gpuslice_lease *new = &tally->new->lease, *old = &hold->lease;
+
+	if (hold->gpu->report && hold->gpu->report->sessions)
+		tally->sessions += old->sessions;
+	if (hold->gpu != tally->new->gpu)
+		return;
+	tally->memory += old->memory;
+	tally->encode += old->encode;
+	if (old != new)
+		tally->taken |= is_whole_gpu(old) || is_whole_gpu(new) ||
+				(*new->slice && !strcmp(old->slice, new->slice));
+}
+
+/* The last of @holds is the one to check; those before it are not in the books yet. */
+static int check(const struct gpuslice_hold *holds, unsigned int count)
+{
+	struct tally tally = { .new = &holds[count - 1] };
+	const struct gpuslice_lease *lease = &tally.new->lease;
+	const struct gpuslice_report *report = tally.new->gpu->report;
+	const struct gpuslice_hold *hold;
+	struct gpuslice_gpu *gpu;
+	bool found = !*lease->slice;
+	unsigned int i;
+
+	if (!report || (lease->memory && !report->memory) || (lease->encode && !report->encode))
+		return -ENODATA;
+	for (i = 0; i < report->count; i++) {
+		found |= !strcmp(report->slices[i].name, lease->slice);
+		tally.memory += report->slices[i].memory;
+	}
+	if (!found)
+		return -ENOENT;
+	if ((report->mig && !*lease->slice) || (report->count && is_whole_gpu(lease)))
+		return -EBUSY;
+
+	/* Sessions are capped for the whole system. */
+	list_for_each_entry(gpu, &gpuslice_gpus, node)
+		if (gpu == tally.new->gpu || lease->sessions)
+			list_for_each_entry(hold, &gpu->holds, gpu_node)
+				tally_add(&tally, hold);
+	for (i = 0; i < count; i++)
+		tally_add(&tally, &holds[i]);
+
+	if (tally.taken || (lease->memory && tally.memory > report->memory) ||
+	    (lease->encode && tally.encode > report->encode) ||
+	    (lease->sessions && report->sessions && tally.sessions > report->sessions))
+		return -EBUSY;
+	return 0;
+}
+
+static void book(struct gpuslice_hold *hold, bool add)
+{
+	struct gpuslice_gpu *gpu = hold->gpu;
+
+	mutex_lock(&gpu->lock);
+	if (add)
+		list_add_tail(&hold->gpu_node, &gpu->holds);
+	else
+		list_del(&hold->gpu_node);
+	mutex_unlock(&gpu->lock);
+	gpuslice_ledger_seq++;
+	if (!gpu->leases_changed)
+		schedule_delayed_work(&announce_work, ANNOUNCE_DELAY);
+	gpu->leases_changed = true;
+}
+
+/* All of @holds, or none. The caller holds gpuslice_gpus_lock, as for a release. */
+int gpuslice_ledger_admit(struct gpuslice_hold *holds, unsigned int count)
+{
+	unsigned int i;
+	int err;
+
+	for (i = 0; i < count; i++) {
+		holds[i].gpu = gpuslice_gpu_find(holds[i].lease.address);
+		if (!holds[i].gpu || holds[i].gpu->state != GPUSLICE_HOST)
+			return -ENODEV;
+		err = check(holds, i + 1);
+		if (err)
+			return err;
+	}
+	for (i = 0; i < count; i++)
+		book(&holds[i], true);
+	return 0;
+}
+
+void gpuslice_ledger_release(struct gpuslice_hold *holds, unsigned int count)
+{
+	unsigned int i;
+
+	for (i = 0; i < count; i++)
+		if (holds[i].gpu)
+			book(&holds[i], false);
+	gpuslice_lease_wake();
+}
+
+void gpuslice_ledger_exit(void)
+{
+	cancel_delayed_work_sync(&announce_work);
+}
