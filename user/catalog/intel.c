@@ -4,11 +4,6 @@
 #include "catalog/load.h"
 #include "lib/report.h"
 
-static int number(const json_t *object, const char *key)
-{
-	return (int)json_integer_value(json_object_get(object, key));
-}
-
 static void read_platform(struct intel_facts *facts, const json_t *entry)
 {
 	struct strings drivers = json_members(entry, "drivers");
@@ -16,9 +11,9 @@ static void read_platform(struct intel_facts *facts, const json_t *entry)
 	facts->platform = json_member(entry, "name");
 	facts->i915 = strings_has(&drivers, "i915");
 	facts->xe = strings_has(&drivers, "xe");
-	facts->force_probe = json_is_true(json_object_get(entry, "xe_force_probe"));
+	facts->force_probe = json_flag(entry, "xe_force_probe");
 	facts->xe_in_linux = json_member(entry, "xe_in_linux");
-	facts->max_vfs = number(entry, "max_vfs");
+	facts->max_vfs = json_count(entry, "max_vfs", 0);
 }
 
 int catalog_intel(uint32_t id, struct intel_facts *facts)
@@ -32,8 +27,8 @@ int catalog_intel(uint32_t id, struct intel_facts *facts)
 
 	*facts = (struct intel_facts){
 		.id = id,
-		.quantum_ms = number(tuning, "quantum_ms"),
-		.preempt_timeout_us = number(tuning, "preempt_timeout_us"),
+		.quantum_ms = json_count(tuning, "quantum_ms", 0),
+		.preempt_timeout_us = json_count(tuning, "preempt_timeout_us", 0),
 	};
 	json_array_foreach(json_object_get(json, "platforms"), i, entry) {
 		ids = json_members(entry, "ids");
@@ -51,4 +46,31 @@ int catalog_intel(uint32_t id, struct intel_facts *facts)
 		vec_push(&facts->releases, release);
 	}
 	return json ? ST_OK : ST_FAILED;
+}
+
+static json_t *platform_model(const json_t *platform)
+{
+	const char *name = json_member(platform, "name");
+	struct strings drivers = json_members(platform, "drivers");
+	bool inferred = streq(json_member(platform, "evidence"), "inferred");
+
+	return json_pack("{s:s, s:s+, s:s, s:O, s:O*, s:b, s:O*, s:O, s:o*}", "id",
+			 str_slug(str_ndup(name, strcspn(name, "(/")), "-"), "name", "Intel ", name,
+			 "vendor", "intel", "pci_ids", json_object_get(platform, "ids"),
+			 "integrated", json_object_get(platform, "integrated"), "sriov",
+			 drivers.n != 0, "max_vfs", json_object_get(platform, "max_vfs"), "source",
+			 json_object_get(platform, "source"), "inferred",
+			 inferred ? json_pack("[s]", "sriov") : NULL);
+}
+
+const json_t *catalog_intel_models(void)
+{
+	const json_t *json = catalog_load("intel.json");
+	json_t *models = json_array(), *platform;
+	size_t i;
+
+	json_array_foreach(json_object_get(json, "platforms"), i, platform)
+		json_array_append_new(models, platform_model(platform));
+	return json_pack("{s:o, s:O*}", "models", models, "sources",
+			 json_object_get(json, "sources"));
 }

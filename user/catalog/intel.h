@@ -3,8 +3,11 @@
 #ifndef CATALOG_INTEL_H
 #define CATALOG_INTEL_H
 
+#include "format/json.h"
 #include "plan/intel.h"
 
 int catalog_intel(uint32_t id, struct intel_facts *facts);
+/* The platforms as a catalog file of models */
+const json_t *catalog_intel_models(void);
 
 #endif

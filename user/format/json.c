@@ -6,12 +6,46 @@
 
 const char *json_text(json_t *json)
 {
-	char *dump = json_dumps(json, JSON_INDENT(2));
+	char *dump = json_dumps(json, JSON_INDENT(2) | JSON_REAL_PRECISION(10));
 	const char *text = dump ? strf("%s\n", dump) : NULL;
 
 	free(dump);
 	json_decref(json);
 	return text;
+}
+
+const char *json_line(const json_t *json)
+{
+	char *dump = json_dumps(json, JSON_ENCODE_ANY | JSON_REAL_PRECISION(10));
+	const char *text = str_dup(dump);
+
+	free(dump);
+	return text;
+}
+
+const char *json_parse(const char *text, json_t **json)
+{
+	json_error_t error;
+
+	*json = json_loads(text, JSON_REJECT_DUPLICATES, &error);
+	if (*json)
+		return NULL;
+	if (str_after(text, "\xef\xbb\xbf"))
+		return "it starts with a byte order mark, which JSON forbids";
+	return str_printable(strf("line %d, column %d: %s", error.line, error.column, error.text));
+}
+
+int json_count(const json_t *object, const char *key, int otherwise)
+{
+	const json_t *member = json_object_get(object, key);
+	json_int_t value = json_integer_value(member);
+
+	return json_is_integer(member) && value == (int)value ? (int)value : otherwise;
+}
+
+bool json_flag(const json_t *object, const char *key)
+{
+	return json_is_true(json_object_get(object, key));
 }
 
 const char *json_member(const json_t *object, const char *key)

@@ -10,11 +10,13 @@
 #include "host/driver.h"
 #include "host/fence.h"
 #include "host/file.h"
+#include "host/mig.h"
 #include "host/reset.h"
 #include "host/rom.h"
 #include "host/scan.h"
 #include "host/sriov.h"
 #include "host/tune.h"
+#include "host/vgpu.h"
 #include "lib/report.h"
 
 static const char *error_text(int err)
@@ -59,6 +61,8 @@ static const char *unbind_device(const struct device *dev)
 
 	if (!bound_driver(dev))
 		return NULL;
+	/* NVIDIA's driver would wait for us too. */
+	nvml_stop();
 	/* An unbind under a VM sleeps in state D, and nothing can end it. */
 	err = fence_take(dev->group);
 	if (err)
@@ -214,7 +218,7 @@ const char *action_run(const struct action *action)
 	case OP_PROBE_HOST:
 		return probe_host(dev, value);
 	case OP_ATTACH:
-		return attach(dev, value, action->override);
+		return attach(dev, value, action->detail);
 	case OP_NUMVFS:
 		return sriov_set_count(dev, value);
 	case OP_AUTOPROBE:
@@ -236,6 +240,15 @@ const char *action_run(const struct action *action)
 		return error_text(attr_write(device_dir(dev), "rom", value));
 	case OP_ROM_READ:
 		return rom_read(dev);
+	case OP_MIG_MODE:
+	case OP_MIG_ADD:
+	case OP_MIG_REMOVE:
+		return mig_run(dev, action);
+	case OP_VGPU_VFS:
+		return vgpu_set_vfs(dev, streq(value, "on"));
+	case OP_VGPU_ADD:
+	case OP_VGPU_REMOVE:
+		return vgpu_run(dev, action);
 	case OP_CONSOLE_OFF:
 		return error_text(console_release());
 	default:

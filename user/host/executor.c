@@ -1,9 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 
 #include <errno.h>
-#include <fcntl.h>
 #include <signal.h>
-#include <sys/file.h>
 #include <syslog.h>
 #include <unistd.h>
 
@@ -14,6 +12,7 @@
 #include "host/journal.h"
 #include "host/scan.h"
 #include "host/usage.h"
+#include "host/vgpu.h"
 #include "lib/report.h"
 #include "plan/guard.h"
 
@@ -45,10 +44,14 @@ static void add_unbound_by(struct devices *list, const struct action *undo)
 
 	if (!dev)
 		return;
+	vf = undo->op == OP_VGPU_REMOVE ? vgpu_device(dev, action_key(undo)) : NULL;
+	if (vf)
+		devices_add(list, vf);
 	if (dev->driver &&
 	    (undo->op == OP_UNBIND || (undo->op == OP_ATTACH && !streq(dev->driver, undo->value))))
 		devices_add(list, dev);
-	while (undo->op == OP_NUMVFS && streq(undo->value, "0")) {
+	while ((undo->op == OP_NUMVFS && streq(undo->value, "0")) ||
+	       (undo->op == OP_VGPU_VFS && streq(undo->value, "off"))) {
 		each.target = strf("%s/virtfn%zu", undo->target, i++);
 		vf = action_device(&each);
 		if (!vf)
@@ -160,7 +163,7 @@ static const char *run_steps(struct journal *journal, const struct steps *steps,
 static bool has_reset(const struct steps *steps, size_t count)
 {
 	while (count--)
-		if (steps->v[count].run.op == OP_RESET)
+		if (action_resets(&steps->v[count].run))
 			return true;
 	return false;
 }
@@ -223,21 +226,13 @@ bool executor_owes_undo(const struct device *dev)
 /* One lock for all devices cannot deadlock. The wait has an end, as its holder may be stuck. */
 int executor_lock(bool force)
 {
-	int64_t deadline = clock_ms() + LOCK_WAIT_MS;
-	int err = dir_make(RUN_DIR);
-
-	lock_fd = err ? -1 : open(LOCK_FILE, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+	lock_fd = file_lock(LOCK_FILE, LOCK_WAIT_MS);
+	if (lock_fd == -EWOULDBLOCK)
+		return fail(ST_FAILED,
+			    "another gpuslice has held %s for a minute; 'lslocks' names it",
+			    LOCK_FILE);
 	if (lock_fd < 0)
-		return fail(ST_FAILED, "%s: %s", LOCK_FILE, strerror(err ? -err : errno));
-	while (flock(lock_fd, LOCK_EX | LOCK_NB)) {
-		if (errno != EWOULDBLOCK || clock_ms() > deadline) {
-			executor_unlock();
-			return fail(ST_FAILED,
-				    "another gpuslice has held %s for a minute; 'lslocks' names it",
-				    LOCK_FILE);
-		}
-		sleep_ms(20);
-	}
+		return fail(ST_FAILED, "%s: %s", LOCK_FILE, strerror(-lock_fd));
 	recover(force);
 	return ST_OK;
 }
@@ -245,6 +240,7 @@ int executor_lock(bool force)
 void executor_unlock(void)
 {
 	fence_drop_all();
+	nvml_stop();
 	if (lock_fd >= 0)
 		close(lock_fd);
 	lock_fd = -1;

@@ -5,10 +5,12 @@
 #include <fcntl.h>
 #include <libgen.h>
 #include <stdio.h>
+#include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "host/file.h"
+#include "lib/report.h"
 
 int dir_make(const char *path)
 {
@@ -33,7 +35,9 @@ int fd_write_durably(int fd, const void *data, size_t size)
 
 static int write_durably(const char *path, const char *content)
 {
-	int fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC | O_NONBLOCK, 0644), err;
+	int fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC | O_NONBLOCK | O_NOFOLLOW,
+		      0644),
+	    err;
 
 	if (fd < 0)
 		return -errno;
@@ -54,9 +58,9 @@ void file_drop_temporary(const char *path)
 	unlink(temporary_of(path));
 }
 
-int file_replace(const char *path, const char *content)
+static int replace_through(const char *temporary, const char *path, const char *content)
 {
-	const char *dir = dirname(str_dup(path)), *temporary = temporary_of(path);
+	const char *dir = dirname(str_dup(path));
 	int err = 0, fd;
 
 	if (content) {
@@ -76,4 +80,39 @@ int file_replace(const char *path, const char *content)
 		close(fd);
 	}
 	return err;
+}
+
+int file_replace(const char *path, const char *content)
+{
+	return replace_through(temporary_of(path), path, content);
+}
+
+int output_write(const char *path, const char *content)
+{
+	struct stat st;
+	int err;
+
+	/* A rename would replace /dev/null itself. */
+	if (!lstat(path, &st) && !S_ISREG(st.st_mode))
+		return fail(ST_USAGE, "%s is not a plain file", path);
+	err = replace_through(strf("%s.%d", temporary_of(path), getpid()), path, content);
+	return err ? fail(ST_FAILED, "%s: %s", path, strerror(-err)) : ST_OK;
+}
+
+int file_lock(const char *path, int wait_ms)
+{
+	int64_t deadline = clock_ms() + wait_ms;
+	int err = dir_make(RUN_DIR), fd = err ? -1 : open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+
+	if (fd < 0)
+		return err ?: -errno;
+	while (flock(fd, LOCK_EX | LOCK_NB)) {
+		err = -errno;
+		if (err != -EWOULDBLOCK || clock_ms() > deadline) {
+			close(fd);
+			return err;
+		}
+		sleep_ms(20);
+	}
+	return fd;
 }

@@ -95,9 +95,8 @@ char *fd_read(int fd)
 	return str_ndup(buf, len);
 }
 
-char *file_read(const char *path)
+static char *read_and_close(int fd)
 {
-	int fd = open_file(path, NULL, O_RDONLY);
 	char *text;
 
 	if (fd < 0)
@@ -105,6 +104,24 @@ char *file_read(const char *path)
 	text = fd_read(fd);
 	close(fd);
 	return text;
+}
+
+char *file_read(const char *path)
+{
+	return read_and_close(open_file(path, NULL, O_RDONLY));
+}
+
+char *argument_read(const char *path)
+{
+	return streq(path, "-") ? fd_read(STDIN_FILENO) :
+				  read_and_close(open(path, O_RDONLY | O_CLOEXEC));
+}
+
+bool argument_is_folder(const char *path)
+{
+	struct stat st;
+
+	return !stat(path, &st) && S_ISDIR(st.st_mode);
 }
 
 const char *read_error(int err)

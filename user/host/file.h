@@ -21,6 +21,9 @@ bool file_exists(const char *path);
 /* NULL with errno on failure: EFBIG past MAX_FILE_SIZE, EILSEQ for a NUL */
 char *fd_read(int fd);
 char *file_read(const char *path);
+/* A file that the user named, which --root does not move; "-" is stdin. */
+char *argument_read(const char *path);
+bool argument_is_folder(const char *path);
 const char *read_error(int err);
 /* Of a kernel file, however long; trimmed, without empty ones */
 struct strings file_lines(const char *path);
@@ -39,6 +42,10 @@ int file_replace(const char *path, const char *content);
 /* What a file_replace() that was killed leaves behind */
 void file_drop_temporary(const char *path);
 int dir_make(const char *path);
+/* Of a file in RUN_DIR, for up to @wait_ms. Returns the descriptor that holds it, or -errno. */
+int file_lock(const char *path, int wait_ms);
+/* Atomically, to a file that the user named; a status */
+int output_write(const char *path, const char *content);
 
 /* A trimmed sysfs value, or NULL. Without a @name, @dir is the file. */
 const char *attr_read(const char *dir, const char *name);

@@ -28,7 +28,7 @@ int journal_create(struct journal *journal, const struct steps *steps)
 
 		err |= json_array_append_new(list,
 					     json_pack("[s, s?, s?, s?]", op_name(undo->op),
-						       undo->target, undo->value, undo->override));
+						       undo->target, undo->value, undo->detail));
 	}
 	text = json_text(list);
 	if (err || !text)

@@ -40,6 +40,9 @@ static const struct {
 	{ "vfs_assigned", GPUSLICE_A_VFS_ASSIGNED, true },
 	{ "reset_attempts", GPUSLICE_A_RESET_ATTEMPTS, true },
 	{ "reset_failures", GPUSLICE_A_RESET_FAILURES, true },
+	{ "leases", GPUSLICE_A_LEASES, true },
+	{ "memory_used", GPUSLICE_A_MEMORY_USED, true },
+	{ "encode_used", GPUSLICE_A_ENCODE_USED, true },
 };
 
 bool module_is_loaded(void)
@@ -56,9 +59,8 @@ static int connect_family(struct nl_sock **sock)
 	return DL(genl_connect)(*sock) ?: DL(genl_ctrl_resolve)(*sock, GPUSLICE_GENL_NAME);
 }
 
-/* Sends @command with what @fill puts in @size bytes. Returns a negative libnl error on failure. */
-static int request(int command, int size, int (*fill)(struct nl_msg *msg, const void *data),
-		   const void *data)
+const char *netlink_request(int command, int size,
+			    int (*fill)(struct nl_msg *msg, const void *data), const void *data)
 {
 	struct nl_msg *msg = DL(nlmsg_alloc_size)(size);
 	struct nl_sock *sock;
@@ -73,6 +75,22 @@ static int request(int command, int size, int (*fill)(struct nl_msg *msg, const 
 		DL(nlmsg_free)(msg);
 	else
 		err = DL(nl_send_sync)(sock, msg);
+	DL(nl_socket_free)(sock);
+	return err < 0 ? DL(nl_geterror)(err) : NULL;
+}
+
+int netlink_dump(int command, int (*handle)(struct nl_msg *msg, void *data), void *data)
+{
+	struct nl_sock *sock;
+	int family = connect_family(&sock), err = family;
+
+	if (err >= 0)
+		err = DL(nl_socket_modify_cb)(sock, NL_CB_VALID, NL_CB_CUSTOM, handle, data);
+	if (err >= 0)
+		err = DL(genl_send_simple)(sock, family, command, GPUSLICE_GENL_VERSION,
+					   NLM_F_DUMP);
+	if (err >= 0)
+		err = DL(nl_recvmsgs_default)(sock);
 	DL(nl_socket_free)(sock);
 	return err;
 }
@@ -115,14 +133,14 @@ static int put_pins(struct nl_msg *msg, const void *data)
 
 int pins_publish(const struct records *records)
 {
-	int err;
+	const char *problem;
 
 	if (!module_is_loaded())
 		return ST_OK;
-	err = request(GPUSLICE_CMD_SET_PINS, GPUSLICE_MAX_PINS * PIN_SIZE, put_pins, records);
-	if (err < 0)
-		return fail(ST_FAILED, "cannot give the module its hotplug pins: %s",
-			    DL(nl_geterror)(err));
+	problem = netlink_request(GPUSLICE_CMD_SET_PINS, GPUSLICE_MAX_PINS * PIN_SIZE, put_pins,
+				  records);
+	if (problem)
+		return fail(ST_FAILED, "cannot give the module its hotplug pins: %s", problem);
 	return ST_OK;
 }
 
@@ -138,20 +156,29 @@ static int put_failed_reset(struct nl_msg *msg, const void *name)
 
 void reset_record(const struct device *gpu, bool failed)
 {
-	int err;
+	const char *problem;
 
 	if (!module_is_loaded())
 		return;
-	err = request(GPUSLICE_CMD_RECORD_RESET, RESET_SIZE, failed ? put_failed_reset : put_reset,
-		      gpu->name);
-	if (err < 0)
-		note("%s: the module did not count the reset: %s", gpu->name, DL(nl_geterror)(err));
+	problem = netlink_request(GPUSLICE_CMD_RECORD_RESET, RESET_SIZE,
+				  failed ? put_failed_reset : put_reset, gpu->name);
+	if (problem)
+		note("%s: the module did not count the reset: %s", gpu->name, problem);
+}
+
+int64_t netlink_number(struct nlattr *attr)
+{
+	int size = attr ? DL(nla_len)(attr) : 0;
+
+	if (size == sizeof(uint64_t))
+		return (int64_t)DL(nla_get_u64)(attr);
+	return size == sizeof(uint32_t) ? DL(nla_get_u32)(attr) : 0;
 }
 
 static json_t *attribute_json(struct nlattr *attr, bool number)
 {
 	if (number)
-		return DL(nla_len)(attr) == 4 ? json_integer(DL(nla_get_u32)(attr)) : NULL;
+		return json_integer(netlink_number(attr));
 	return json_stringn(DL(nla_data)(attr), strnlen(DL(nla_data)(attr), DL(nla_len)(attr)));
 }
 

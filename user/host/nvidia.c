@@ -4,73 +4,62 @@
  * does. Its nodes are not in sysfs, and persistence mode needs no open file.
  */
 
-#include <dlfcn.h>
 #include <sys/sysmacros.h>
 
 #include "host/file.h"
+#include "host/nvml.h"
 #include "host/scan.h"
 #include "host/usage.h"
 
-#define NVIDIA_MAJOR 195
-
-/* 1 or 0, or -1 if NVML cannot tell. Each NVML call returns 0 on success. */
+/* 1 or 0, or -1 if NVML cannot tell */
 static int persistence_mode(const char *address)
 {
-	void *nvml = host_is_live() ? dlopen("libnvidia-ml.so.1", RTLD_NOW) : NULL, *gpu;
-	int (*get_handle)(const char *address, void **gpu);
-	int (*get_mode)(void *gpu, int *mode);
-	int (*shutdown)(void);
-	int (*init)(void);
-	int mode;
+	struct nv_device *device;
+	unsigned int mode, code;
 
-	if (!nvml)
-		return -1;
-	init = dlsym(nvml, "nvmlInit_v2");
-	get_handle = dlsym(nvml, "nvmlDeviceGetHandleByPciBusId_v2");
-	get_mode = dlsym(nvml, "nvmlDeviceGetPersistenceMode");
-	shutdown = dlsym(nvml, "nvmlShutdown");
-	if (!init || !get_handle || !get_mode || !shutdown || init())
-		return -1;
-	if (get_handle(address, &gpu) || get_mode(gpu, &mode))
-		mode = -1;
-	/* Until this, we hold the GPU ourselves. */
-	shutdown();
-	return mode;
+	code = NVML(nvmlDeviceGetHandleByPciBusId_v2, address, &device);
+	code = code ?: NVML(nvmlDeviceGetPersistenceMode, device, &mode);
+	nvml_stop();
+	return code ? -1 : (int)mode;
 }
 
-static int64_t node_minor(const struct device *dev)
+const char *nvidia_information(const struct device *dev, const char *key)
 {
 	struct strings lines =
 		file_lines(strf("/proc/driver/nvidia/gpus/%s/information", dev->name));
 	const char **line, *value;
 
 	vec_each(line, &lines) {
-		value = str_after(*line, "Device Minor:");
+		value = str_after(str_after(*line, key), ":");
 		if (value)
-			return str_number(str_trim(str_dup(value)), 10, 255);
+			return str_printable(str_trim(str_dup(value)));
 	}
-	return -1;
+	return NULL;
+}
+
+int nvidia_minor(const struct device *dev)
+{
+	return (int)str_number(nvidia_information(dev, "Device Minor"), 10, 255);
 }
 
 void nvidia_observe(struct device *dev, struct nodes *nodes, bool may_wake)
 {
 	const char *dir = device_dir(dev);
-	int64_t minor;
-	int mode;
+	int minor, mode;
 
 	/* A vGPU's VF has no node but vfio's. */
 	if (link_name(dir, "physfn"))
 		return;
 	/* Both questions below wake the GPU. */
-	if (!may_wake && str_after(attr_read(dir, "power/runtime_status"), "suspend"))
+	if (!may_wake && scan_asleep(dev))
 		return;
 
-	minor = node_minor(dev);
+	minor = nvidia_minor(dev);
 	if (minor < 0)
 		use_add(dev, USE_NVIDIA_UNKNOWN, "/proc/driver/nvidia does not tell its node");
 	else
 		vec_push(nodes, (struct node){ dev, USE_NVIDIA, false, makedev(NVIDIA_MAJOR, minor),
-					       strf("/dev/nvidia%d", (int)minor) });
+					       strf("/dev/nvidia%d", minor) });
 
 	mode = persistence_mode(dev->name);
 	if (mode < 0)

@@ -48,7 +48,7 @@ static const char *bridge_path(const char *name)
 	return path;
 }
 
-static void read_pci(struct device *dev)
+void scan_identity(struct device *dev)
 {
 	const char *dir = device_dir(dev);
 
@@ -96,7 +96,7 @@ struct devices scan_pci(void)
 		dev = streq(address_canonical(*name), *name) ? scan_device("pci", *name) : NULL;
 		if (!dev)
 			continue;
-		read_pci(dev);
+		scan_identity(dev);
 		vec_push(&all, dev);
 	}
 	if (all.n)
@@ -110,6 +110,11 @@ struct devices scan_pci(void)
 		dev->boot_display = device_is_gpu(dev) && console_is_on(dev);
 	}
 	return all;
+}
+
+bool scan_asleep(const struct device *dev)
+{
+	return str_after(attr_read(device_dir(dev), "power/runtime_status"), "suspend");
 }
 
 const char *override_read(const char *dir)

@@ -11,7 +11,11 @@
 struct devices scan_pci(void);
 /* A device of any bus, with no more than its driver and group; NULL if absent */
 struct device *scan_device(const char *bus, const char *name);
+/* Add what a PCI device is, and how many VFs it can have. */
+void scan_identity(struct device *dev);
 const char *device_dir(const struct device *dev);
+
+bool scan_asleep(const struct device *dev);
 
 /* Older kernels read this under the device's lock, which a stuck unbind holds. */
 const char *override_read(const char *dir);

@@ -8,7 +8,6 @@
 #include "host/witness.h"
 
 #define TABLES "/sys/firmware/acpi/tables"
-#define VENDOR_INTEL 0x8086
 
 /* From @part to the end of its line. These files are long on a large host, so it stops there. */
 static const char *first_line_with(const char *path, const char *part)

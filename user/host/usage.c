@@ -8,6 +8,7 @@
 
 #include "host/fence.h"
 #include "host/file.h"
+#include "host/netlink.h"
 #include "host/scan.h"
 #include "host/usage.h"
 
@@ -158,6 +159,8 @@ void usage_observe(const struct devices *devices, bool fence)
 		/* One node serves all of amdgpu's GPUs, and opening it attaches to each. */
 		if (streq((*dev)->driver, "amdgpu"))
 			add_node(&walk, "/sys/class/kfd/kfd", USE_COMPUTE);
+		if (attr_number(strf(MODULE_CLASS "/%s", (*dev)->name), "slices/leases", 0))
+			use_add(*dev, USE_LEASE, "work has leases on it");
 		if (streq((*dev)->driver, "nvidia"))
 			nvidia_observe(*dev, &walk.nodes, fence);
 	}

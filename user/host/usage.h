@@ -13,6 +13,12 @@
  */
 void usage_observe(const struct devices *devices, bool fence);
 
+#define NVIDIA_MAJOR 195
+
+/* From /proc/driver/nvidia, which wakes the GPU; NULL or -1 if it does not tell */
+const char *nvidia_information(const struct device *dev, const char *key);
+int nvidia_minor(const struct device *dev);
+
 /* The rest is shared among the files that do this. */
 
 struct node {

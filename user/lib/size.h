@@ -7,7 +7,7 @@
 
 #define MIB (1LL << 20)
 
-/* "256M", "8 GiB" or "8gb", all in powers of 1024; -1 if @text is none, or has no unit */
+/* "256M", "1.5 GiB" or "8gb", all in powers of 1024; -1 if @text is none, or has no unit */
 int64_t size_parse(const char *text);
 const char *size_name(int64_t bytes);
 

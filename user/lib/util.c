@@ -27,6 +27,10 @@ void *zalloc(size_t size)
 	return block->data;
 }
 
+void keep(void *memory)
+{
+}
+
 char *str_ndup(const char *s, size_t len)
 {
 	return memcpy(zalloc(len + 1), s, len);
@@ -119,6 +123,21 @@ char *str_lower(const char *s)
 	for (c = lower; c && *c; c++)
 		*c = (char)tolower((unsigned char)*c);
 	return lower;
+}
+
+char *str_slug(const char *s, const char *separator)
+{
+	char *slug = zalloc(strlen(s) * (1 + strlen(separator)) + 1), *end = slug;
+	const char *c;
+
+	for (c = s; *c; c++) {
+		if (!isalnum((unsigned char)*c))
+			continue;
+		if (end != slug && !isalnum((unsigned char)c[-1]))
+			end = stpcpy(end, separator);
+		*end++ = (char)tolower((unsigned char)*c);
+	}
+	return slug;
 }
 
 char *str_printable(char *s)

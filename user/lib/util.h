@@ -17,6 +17,8 @@
  * A loop without an end must not use it.
  */
 void *zalloc(size_t size);
+/* For a library that wants a function to free such memory with */
+void keep(void *memory);
 char *str_ndup(const char *s, size_t len);
 char *str_dup(const char *s);
 char *vstrf(const char *fmt, va_list ap) PRINTF(1, 0);
@@ -53,6 +55,8 @@ bool str_ends(const char *s, const char *suffix);
 const char *str_or(const char *s, const char *otherwise);
 char *str_trim(char *s);
 char *str_lower(const char *s);
+/* Its runs of letters and digits, in lower case, with @separator between them */
+char *str_slug(const char *s, const char *separator);
 /* For text that others control and that ends up on a terminal or in JSON */
 char *str_printable(char *s);
 /* Trimmed fields; empty ones are dropped. */

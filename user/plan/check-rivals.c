@@ -3,8 +3,6 @@
 
 #include "plan/finding.h"
 
-#define VENDOR_NVIDIA 0x10de
-
 static void check_driverctl(struct exam *e, const struct rival *r, const struct device *dev,
 			    const char *gpu)
 {

@@ -8,6 +8,10 @@
 #define VFIO_PCI "vfio-pci"
 #define BAR_COUNT 6
 
+#define VENDOR_AMD 0x1002
+#define VENDOR_NVIDIA 0x10de
+#define VENDOR_INTEL 0x8086
+
 struct identity {
 	uint32_t id;
 	uint32_t subsystem;
@@ -37,6 +41,7 @@ enum use_kind {
 	USE_NET_UP,
 	USE_NET_ROUTED,
 	USE_INPUT,
+	USE_LEASE,
 };
 
 struct use {

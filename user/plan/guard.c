@@ -19,6 +19,7 @@ static const struct {
 	[USE_DISK] = { "disk-in-use", false, "release the disk, or move the card to a CPU slot" },
 	[USE_NET_UP] = { "interface-up", true, "take it down first" },
 	[USE_NET_ROUTED] = { "interface-up", true, "take it down first" },
+	[USE_LEASE] = { "leased", true, "'gpuslice slice list' names who has them" },
 };
 
 void refuse(struct refusals *list, const char *id, const struct device *dev, bool forceable,

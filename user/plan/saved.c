@@ -47,10 +47,15 @@ bool record_has_bars(const struct record *record)
 	return false;
 }
 
+bool record_has_slices(const struct record *record)
+{
+	return record->mig || record->slices.n;
+}
+
 bool record_is_empty(const struct record *record)
 {
 	return !record->bindings.n && !record->vfs.n && !record->driverctl && !record->keep_awake &&
-	       !record_has_bars(record);
+	       !record_has_bars(record) && !record_has_slices(record);
 }
 
 const struct binding *record_binding(const struct record *record, const char *name)

@@ -3,6 +3,7 @@
 #ifndef PLAN_SAVED_H
 #define PLAN_SAVED_H
 
+#include "plan/geometry.h"
 #include "plan/move.h"
 #include "plan/tuning.h"
 
@@ -26,6 +27,8 @@ struct record {
 	struct tunings tuning; /* of those VFs */
 	int64_t bars[BAR_COUNT]; /* in bytes; 0 is the firmware's choice */
 	bool keep_awake;
+	bool mig; /* the mode is on */
+	struct slices slices; /* without their profiles */
 
 	const char *error; /* the file could not be read */
 	bool changed;
@@ -40,6 +43,7 @@ struct record *record_of(const struct records *records, const struct device *dev
 struct record *record_edit(struct records *records, const struct device *dev);
 bool bar_size_valid(int64_t size);
 bool record_has_bars(const struct record *record);
+bool record_has_slices(const struct record *record);
 bool record_is_empty(const struct record *record);
 const struct binding *record_binding(const struct record *record, const char *name);
 void record_add_binding(struct record *record, const struct device *dev, struct driver driver);

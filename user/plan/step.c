@@ -32,10 +32,16 @@ const char *action_setting(const struct action *action)
 	return str_or(str_after(strchr(action->value, '='), "="), "");
 }
 
+bool action_resets(const struct action *action)
+{
+	return action->op == OP_RESET || (action->op == OP_MIG_MODE && action->detail);
+}
+
 bool step_destroys(const struct step *step)
 {
 	return (step->run.op == OP_NUMVFS && streq(step->run.value, "0")) ||
-	       step->run.op == OP_RESET || step->run.op == OP_RESET_METHOD ||
+	       action_resets(&step->run) || step->run.op == OP_MIG_REMOVE ||
+	       step->run.op == OP_RESET_METHOD ||
 	       (step->run.op == OP_FILE && step->undo.op == OP_NONE);
 }
 
@@ -86,6 +92,12 @@ const char *op_name(enum op op)
 		[OP_DECODE] = "decode",
 		[OP_ROM] = "rom",
 		[OP_ROM_READ] = "rom-read",
+		[OP_MIG_MODE] = "mig-mode",
+		[OP_MIG_ADD] = "mig-add",
+		[OP_MIG_REMOVE] = "mig-remove",
+		[OP_VGPU_VFS] = "vgpu-vfs",
+		[OP_VGPU_ADD] = "vgpu-add",
+		[OP_VGPU_REMOVE] = "vgpu-remove",
 	};
 
 	return names[op];
@@ -108,6 +120,11 @@ static const char *setting_text(const struct action *action, const char *name)
 	default:
 		return strf("set %s of %s to %s", key, name, action_setting(action));
 	}
+}
+
+static const char *mdev_text(const struct action *action)
+{
+	return str_trim(strf("%s %s", action_setting(action), action_key(action)));
 }
 
 const char *action_text(const struct action *action)
@@ -160,6 +177,20 @@ const char *action_text(const struct action *action)
 		return strf("%s the ROM of %s", streq(value, "1") ? "enable" : "disable", name);
 	case OP_ROM_READ:
 		return strf("read the ROM of %s", name);
+	case OP_MIG_MODE:
+		return strf("turn MIG mode of %s %s%s", name, value,
+			    action->detail ? ", which resets it" : "");
+	case OP_MIG_ADD:
+		return strf("create %s on %s", value, name);
+	case OP_MIG_REMOVE:
+		return strf("remove %s from %s", value, name);
+	case OP_VGPU_VFS:
+		return strf("%s the VFs of %s for vGPUs", streq(value, "on") ? "enable" : "disable",
+			    name);
+	case OP_VGPU_ADD:
+		return strf("create %s on %s", mdev_text(action), name);
+	case OP_VGPU_REMOVE:
+		return strf("remove %s from %s", mdev_text(action), name);
 	default:
 		return strf("remember the state of %s, for an undo", name);
 	}

@@ -33,6 +33,12 @@ enum op {
 	OP_DECODE, /* device, "0" or "1" */
 	OP_ROM, /* device, "0" or "1" */
 	OP_ROM_READ, /* device */
+	OP_MIG_MODE, /* GPU, "on" or "off", non-NULL if that resets it */
+	OP_MIG_ADD, /* GPU, "profile@start", its compute instances */
+	OP_MIG_REMOVE, /* GPU, "profile@start" */
+	OP_VGPU_VFS, /* PF, "on" or "off" */
+	OP_VGPU_ADD, /* parent, "uuid=type", attributes or NULL */
+	OP_VGPU_REMOVE, /* parent, "uuid=type" */
 	OP_COUNT
 };
 
@@ -40,7 +46,7 @@ struct action {
 	enum op op;
 	const char *target;
 	const char *value;
-	const char *override;
+	const char *detail; /* where an op takes a third value */
 };
 
 struct step {
@@ -58,6 +64,7 @@ void step_add(struct steps *steps, struct action run, struct action undo);
 /* The two halves of a value like "file=value" */
 const char *action_key(const struct action *action);
 const char *action_setting(const struct action *action);
+bool action_resets(const struct action *action);
 /* The undo cannot bring back all that the step took. */
 bool step_destroys(const struct step *step);
 

@@ -1,0 +1,359 @@
+// SPDX-License-Identifier: GPL-2.0
+
+#include <ctype.h>
+
+#include "catalog/schema.h"
+#include "plan/address.h"
+#include "plan/request.h"
+
+#define MAX_TEXT 200
+#define MAX_NAME 56 /* leaves room for a compute instance's prefix */
+#define MAX_ENTRIES 1024
+#define MAX_PROFILES 128
+#define MAX_ENGINES 64
+#define MAX_MIB (1 << 24)
+#define MAX_FIGURE 1000000
+
+/* clang-format off */
+#define ID { "id", FIELD_ID, .required = true }
+#define ORIGIN { "notes", FIELD_TEXTS }, { "source", FIELD_TEXTS }, { "inferred", FIELD_TEXTS }, {}
+#define CHIP \
+	{ "name", FIELD_TEXT }, { "vendor", FIELD_TEXT }, { "architecture", FIELD_TEXT }, \
+	{ "bus_bits", FIELD_COUNT, MAX_FIGURE }, { "bandwidth_gbs", FIELD_NUMBER, MAX_FIGURE }, \
+	{ "tdp_w", FIELD_NUMBER, MAX_FIGURE }, { "cores", FIELD_COUNT, MAX_FIGURE }, \
+	{ "sms", FIELD_COUNT, MAX_FIGURE }, { "mig", FIELD_FLAG }, { "sriov", FIELD_FLAG }, \
+	{ "encoders", FIELD_COUNT, MAX_ENGINES }, { "decoders", FIELD_COUNT, MAX_ENGINES }
+#define ENGINES \
+	{ "compute_slices", FIELD_COUNT, MAX_PARTS }, { "memory_mib", FIELD_COUNT, MAX_MIB }, \
+	{ "encoders", FIELD_COUNT, MAX_ENGINES }, { "decoders", FIELD_COUNT, MAX_ENGINES }, \
+	{ "jpeg", FIELD_COUNT, MAX_ENGINES }, { "ofa", FIELD_COUNT, MAX_ENGINES }
+/* clang-format on */
+
+static const struct field model[] = {
+	ID,
+	CHIP,
+	{ "aliases", FIELD_TEXTS },
+	{ "pci_ids", FIELD_PCI_IDS },
+	{ "die", FIELD_ID },
+	{ "integrated", FIELD_FLAG },
+	{ "memory_gb", FIELD_NUMBER, MAX_MIB / 1024 },
+	{ "reported_mib", FIELD_COUNT, MAX_MIB },
+	{ "memory_type", FIELD_TEXT },
+	{ "compute_target", FIELD_TEXT },
+	{ "max_vfs", FIELD_COUNT, UINT16_MAX },
+	{ "partition_modes", FIELD_TEXTS },
+	{ "sessions", FIELD_COUNT, GPUSLICE_MAX_SESSIONS },
+	{ "mig_table", FIELD_ID },
+	{ "vgpu_table", FIELD_ID },
+	{ "encoder_table", FIELD_ID },
+	{ "launch", FIELD_TEXT },
+	ORIGIN,
+};
+
+static const struct field die[] = {
+	ID,
+	CHIP,
+	{ "wgps", FIELD_COUNT, MAX_FIGURE },
+	{ "ai_accelerators", FIELD_COUNT, MAX_FIGURE },
+	{ "media_engine", FIELD_TEXT },
+	{ "max_vgpus", FIELD_COUNT, GPUSLICE_MAX_SLICES },
+	ORIGIN,
+};
+
+static const struct field mig_profile[] = {
+	{ "name", FIELD_NAME, .required = true },
+	{ "max_instances", FIELD_COUNT, GPUSLICE_MAX_UNITS, true },
+	ENGINES,
+	{ "profile_id", FIELD_COUNT, MAX_FIGURE },
+	{ "nvml_index", FIELD_COUNT, MAX_FIGURE },
+	{ "sms", FIELD_COUNT, MAX_FIGURE },
+	{ "size", FIELD_COUNT, GPUSLICE_MAX_UNITS },
+	{ "starts", FIELD_STARTS },
+	{ "type", FIELD_NAME },
+	{ "c2c_coherent", FIELD_FLAG },
+	{},
+};
+
+static const struct field mig_table[] = {
+	ID,	 { "units", FIELD_COUNT, GPUSLICE_MAX_UNITS },
+	ENGINES, { "profiles", FIELD_LIST, MAX_PROFILES, true, mig_profile },
+	ORIGIN,
+};
+
+static const struct field vgpu_profile[] = {
+	{ "name", FIELD_NAME, .required = true },
+	{ "memory_mib", FIELD_COUNT, MAX_MIB, true },
+	{ "max_instances", FIELD_COUNT, GPUSLICE_MAX_SLICES },
+	{ "type", FIELD_NAME },
+	{ "guest_subsystem", FIELD_TEXT },
+	{ "encoder_sessions", FIELD_COUNT, GPUSLICE_MAX_SESSIONS },
+	{ "decoder_sessions", FIELD_COUNT, GPUSLICE_MAX_SESSIONS },
+	{ "weight", FIELD_COUNT, MAX_FIGURE },
+	{ "flavor", FIELD_TEXT },
+	{},
+};
+
+static const struct field vgpu_table[] = {
+	ID,
+	{ "mixed", FIELD_FLAG },
+	{ "memory_mib", FIELD_COUNT, MAX_MIB },
+	{ "max_instances", FIELD_COUNT, GPUSLICE_MAX_SLICES },
+	{ "profiles", FIELD_LIST, MAX_PROFILES, true, vgpu_profile },
+	ORIGIN,
+};
+
+static const struct field codec[] = {
+	{ "name", FIELD_ID, .required = true },
+	{ "max_width", FIELD_COUNT, MAX_FIGURE },
+	{ "max_height", FIELD_COUNT, MAX_FIGURE },
+	{ "max_fps", FIELD_COUNT, MAX_FIGURE },
+	{ "hdr", FIELD_FLAG },
+	{ "split_frame", FIELD_FLAG },
+	{ "mpix_s", FIELD_NUMBER, MAX_FIGURE },
+	{ "fps_1080p", FIELD_RATES },
+	{},
+};
+
+static const struct field encoder_table[] = {
+	ID,
+	{ "driver", FIELD_TEXT },
+	{ "cuda", FIELD_TEXT },
+	{ "codecs", FIELD_LIST, MAX_PROFILES, true, codec },
+	ORIGIN,
+};
+
+static const struct field exception[] = {
+	{ "memory_mib", FIELD_COUNT, MAX_MIB, true },
+	{ "reservation_mib", FIELD_COUNT, MAX_MIB, true },
+	{},
+};
+
+static const struct field framebuffer[] = {
+	ID,
+	{ "base_mib", FIELD_COUNT, MAX_MIB, true },
+	{ "from_mib", FIELD_COUNT, MAX_MIB, true },
+	{ "divisor", FIELD_COUNT, MAX_MIB, true },
+	{ "minimum_mib", FIELD_COUNT, MAX_MIB },
+	{ "exceptions", FIELD_LIST, MAX_PROFILES, false, exception },
+	ORIGIN,
+};
+
+static const struct field not_gpu[] = {
+	{ "id", FIELD_TEXT, .required = true },
+	{ "name", FIELD_TEXT, .required = true },
+	ORIGIN,
+};
+
+/* The sections come first, in the order of their enum. */
+static const struct field file_fields[] = {
+	{ "models", FIELD_LIST, MAX_ENTRIES, false, model },
+	{ "dies", FIELD_LIST, MAX_ENTRIES, false, die },
+	{ "mig_tables", FIELD_LIST, MAX_ENTRIES, false, mig_table },
+	{ "vgpu_tables", FIELD_LIST, MAX_ENTRIES, false, vgpu_table },
+	{ "encoder_tables", FIELD_LIST, MAX_ENTRIES, false, encoder_table },
+	{ "framebuffers", FIELD_LIST, MAX_ENTRIES, false, framebuffer },
+	{ "not_gpus", FIELD_LIST, MAX_ENTRIES, false, not_gpu },
+	{ "version", FIELD_COUNT, CATALOG_VERSION, true },
+	{ "hypothetical", FIELD_FLAG },
+	{ "notes", FIELD_TEXTS },
+	{ "sources", FIELD_OBJECT },
+	{},
+};
+
+const char *section_key(enum section section)
+{
+	return file_fields[section].key;
+}
+
+const struct field *section_fields(enum section section)
+{
+	return file_fields[section].members;
+}
+
+static bool is_text(const json_t *json, size_t max, const char *without)
+{
+	const char *c = json_string_value(json);
+
+	if (!c || !*c || strlen(c) > max)
+		return false;
+	while (*c && !iscntrl((unsigned char)*c) && !strchr(without, *c))
+		c++;
+	return !*c;
+}
+
+/* It becomes a file's name. */
+static bool is_id(const json_t *json)
+{
+	const char *c = json_string_value(json);
+
+	if (!is_text(json, MAX_NAME, "") || !isalnum((unsigned char)*c))
+		return false;
+	while (isalnum((unsigned char)*c) || (*c && strchr("._-", *c)))
+		c++;
+	return !*c;
+}
+
+static bool is_number(const json_t *json, int max)
+{
+	return json_is_number(json) && json_number_value(json) >= 0 &&
+	       json_number_value(json) <= max;
+}
+
+static bool items_are(const json_t *json, enum field_type type)
+{
+	bool good = json_is_array(json) && json_array_size(json) <= MAX_PROFILES;
+	json_t *item;
+	size_t i;
+
+	json_array_foreach(json, i, item) {
+		if (type == FIELD_STARTS)
+			good &= json_is_integer(item) && is_number(item, GPUSLICE_MAX_UNITS - 1);
+		else
+			good &= is_text(item, MAX_TEXT, "") &&
+				(type == FIELD_TEXTS || id_parse(json_string_value(item)) >= 0);
+	}
+	return good;
+}
+
+static bool are_rates(const json_t *json)
+{
+	bool good = json_is_object(json);
+	const char *key;
+	json_t *fps;
+
+	json_object_foreach((json_t *)json, key, fps)
+		good &= key[0] == 'p' && key[1] >= '1' && key[1] <= '7' &&
+			(streq(key + 2, "-hq") || streq(key + 2, "-ll")) &&
+			is_number(fps, MAX_FIGURE);
+	return good;
+}
+
+static const char *unless(bool good, const char *what)
+{
+	return good ? NULL : strf(" must be %s", what);
+}
+
+static const char *check_object(const struct field *fields, const json_t *json)
+{
+	const struct field *field;
+	const char *key, *problem;
+	json_t *value;
+
+	if (!json_is_object(json))
+		return " must be an object";
+	json_object_foreach((json_t *)json, key, value) {
+		for (field = fields; field->key && !streq(field->key, key);)
+			field++;
+		problem = field->key ? schema_check_value(field, value) : " is an unknown key";
+		if (problem)
+			return strf(".%s%s", str_printable(str_dup(key)), problem);
+	}
+	for (field = fields; field->key; field++)
+		if (field->required && !json_object_get(json, field->key))
+			return strf(".%s is missing", field->key);
+	return NULL;
+}
+
+static const char *name_of(const struct field *members, const json_t *item)
+{
+	return json_string_value(json_object_get(item, members->key));
+}
+
+static const char *check_list(const struct field *field, const json_t *json)
+{
+	const char *problem, *name;
+	size_t i, earlier;
+	json_t *item;
+
+	if (!json_is_array(json) || json_array_size(json) > (size_t)field->max ||
+	    (field->required && !json_array_size(json)))
+		return strf(" must be a list of %d to %d objects", field->required, field->max);
+	json_array_foreach(json, i, item) {
+		problem = check_object(field->members, item);
+		name = problem ? NULL : name_of(field->members, item);
+		for (earlier = 0; name && earlier < i; earlier++)
+			if (name_eq(name, name_of(field->members, json_array_get(json, earlier))))
+				problem = strf(".%s '%s' comes twice", field->members->key, name);
+		if (problem)
+			return strf("[%zu]%s", i, problem);
+	}
+	return NULL;
+}
+
+const char *schema_check_value(const struct field *field, const json_t *json)
+{
+	switch (field->type) {
+	case FIELD_ID:
+		return unless(is_id(json), "a short word of letters, digits, '.', '-' and '_'");
+	case FIELD_NAME:
+		return unless(is_text(json, MAX_NAME, ":@="),
+			      "a short name without ':', '@' or '='");
+	case FIELD_TEXT:
+		return unless(is_text(json, MAX_TEXT, ""),
+			      "one line of text, of at most 200 bytes");
+	case FIELD_TEXTS:
+		return unless(items_are(json, field->type), "a list of lines of text");
+	case FIELD_PCI_IDS:
+		return unless(items_are(json, field->type), "a list of ids like \"10de:2b85\"");
+	case FIELD_STARTS:
+		return unless(items_are(json, field->type), "a list of numbers from 0 to 31");
+	case FIELD_FLAG:
+		return unless(json_is_boolean(json), "true or false");
+	case FIELD_COUNT:
+		return json_is_integer(json) && is_number(json, field->max) ?
+			       NULL :
+			       strf(" must be a whole number from 0 to %d", field->max);
+	case FIELD_NUMBER:
+		return is_number(json, field->max) ?
+			       NULL :
+			       strf(" must be a number from 0 to %d", field->max);
+	case FIELD_RATES:
+		return unless(are_rates(json), "an object like {\"p1-hq\": 948, \"p1-ll\": 977}");
+	case FIELD_LIST:
+		return check_list(field, json);
+	default:
+		return unless(json_is_object(json), "an object");
+	}
+}
+
+static const char *check_placements(const json_t *table)
+{
+	int64_t units = json_count(table, "units", 0), size;
+	json_t *profile, *starts, *start;
+	size_t i, j;
+
+	json_array_foreach(json_object_get(table, "profiles"), i, profile) {
+		size = json_count(profile, "size", 0);
+		starts = json_object_get(profile, "starts");
+		if (!units != !size || !units != !json_array_size(starts))
+			return strf(
+				"profiles[%zu] must have size and starts just if its table has units",
+				i);
+		json_array_foreach(starts, j, start)
+			if (json_integer_value(start) + size > units)
+				return strf("profiles[%zu].starts[%zu] ends past the last unit", i,
+					    j);
+	}
+	return NULL;
+}
+
+const char *schema_check(const json_t *file)
+{
+	const char *problem;
+	json_t *table;
+	size_t i;
+
+	if (!json_is_object(file) || !json_object_get(file, "version"))
+		return "it needs \"version\": 1; 'gpuslice catalog add' imports loose records";
+	if (json_count(file, "version", 0) > CATALOG_VERSION)
+		return "its version is not 1, so a later gpuslice wrote it";
+	problem = check_object(file_fields, file);
+	if (problem)
+		return problem + 1;
+	json_array_foreach(json_object_get(file, "mig_tables"), i, table) {
+		problem = check_placements(table);
+		if (problem)
+			return strf("mig_tables[%zu].%s", i, problem);
+	}
+	return NULL;
+}

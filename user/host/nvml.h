@@ -1,0 +1,28 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* NVML, which is optional, and is loaded and started on first use */
+#ifndef HOST_NVML_H
+#define HOST_NVML_H
+
+#include "host/nvml-calls.h"
+#include "lib/util.h"
+
+/* NULL, with the reason in *@code, if it cannot be called */
+void *nvml_function(const char *name, unsigned int *code);
+
+/* NVML(nvmlDeviceGetMigMode, device, &now, &next) gives NVML's return code. */
+#define NVML(function, ...)                                                   \
+	({                                                                    \
+		unsigned int __code;                                          \
+		typeof(function) *__call = nvml_function(#function, &__code); \
+		__call ? __call(__VA_ARGS__) : __code;                        \
+	})
+
+/* Until this, we hold each GPU that we asked about. */
+void nvml_stop(void);
+/* NULL for success */
+const char *nvml_error(unsigned int code);
+/* Who runs on a GPU or a MIG device, or NULL */
+const char *nvml_user(struct nv_device *device);
+const char *nvml_uuid(struct nv_device *device);
+
+#endif
