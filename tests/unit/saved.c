@@ -1,19 +1,21 @@
 // SPDX-License-Identifier: GPL-2.0
-/* The files of /etc/gpuslice. Those in saved-v1/ were released, and never change. */
+/* The files of /etc/gpuslice. Those in saved-v1/ and saved-v2/ were released, and never change. */
 
 #include "format/record.h"
 #include "lib/test.h"
 #include "lib/tree.h"
 
 #define V1 "tests/unit/saved-v1/"
+#define V2 "tests/unit/saved-v2/"
 #define FILE_OF_GPU "/etc/gpuslice/0000:0a:00.0.json"
 
 TREE_FIXTURE(saved)
 
-TEST(version_1_opens_whole)
+TEST(each_version_opens_whole)
 {
 	const char *const files[] = { V1 "0000:0a:00.0.json", V1 "0000:00:02.0.json",
-				      V1 "0000:0b:00.0.json" };
+				      V1 "0000:0b:00.0.json", V2 "0000:01:00.0.json",
+				      V2 "0000:02:00.0.json" };
 	size_t i;
 
 	for (i = 0; i < ARRAY_SIZE(files); i++) {

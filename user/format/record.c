@@ -6,7 +6,7 @@
 #include "format/record.h"
 #include "uapi/gpuslice.h"
 
-#define RECORD_VERSION 1
+#define RECORD_VERSION 2
 #define MAX_BINDINGS 256
 
 /* It becomes part of a sysfs path. */
@@ -129,34 +129,37 @@ static const char *parse_list(struct record *record, json_t *list, const char *k
 
 const char *record_parse(struct record *record, const char *text)
 {
-	int version, release_console = 0, by_id = 0, driverctl = 0, keep_awake = 0;
-	json_t *identity, *bindings = NULL, *vfs = NULL, *bars = NULL;
-	const char *problem;
+	int version, release_console = 0, by_id = 0, driverctl = 0, keep_awake = 0, mig = 0;
+	json_t *identity, *bindings = NULL, *vfs = NULL, *bars = NULL, *slices = NULL;
+	json_auto_t *json = NULL;
+	const char *problem = json_parse(text, &json);
 	json_error_t error;
-	json_auto_t *json = json_loads(text, JSON_REJECT_DUPLICATES, &error);
 
-	if (str_after(text, "\xef\xbb\xbf"))
-		return "it starts with a byte order mark, which JSON forbids";
-	if (!json)
-		return strf("line %d: %s", error.line, error.text);
+	if (problem)
+		return problem;
 	if (json_unpack(json, "{s:i}", "version", &version) || version < 1)
 		return "it needs \"version\": a whole number from 1, without quotes";
 	if (version > RECORD_VERSION)
 		return strf("its version is %d, so a later gpuslice wrote it", version);
 	if (json_unpack_ex(json, &error, JSON_STRICT,
-			   "{s:i, s:o, s?o, s?b, s?b, s?b, s?o, s?o, s?b}", "version", &version,
-			   "identity", &identity, "bindings", &bindings, "release_console",
-			   &release_console, "by_id", &by_id, "driverctl", &driverctl, "vfs", &vfs,
-			   "bars", &bars, "keep_awake", &keep_awake))
+			   "{s:i, s:o, s?o, s?b, s?b, s?b, s?o, s?o, s?b, s?b, s?o}", "version",
+			   &version, "identity", &identity, "bindings", &bindings,
+			   "release_console", &release_console, "by_id", &by_id, "driverctl",
+			   &driverctl, "vfs", &vfs, "bars", &bars, "keep_awake", &keep_awake, "mig",
+			   &mig, "slices", &slices))
 		return str_dup(error.text);
 
 	record->release_console = release_console;
 	record->by_id = by_id;
 	record->driverctl = driverctl;
 	record->keep_awake = keep_awake;
+	record->mig = mig;
 	problem = parse_identity(&record->identity, identity);
 	problem = problem ?: parse_list(record, bindings, "bindings", MAX_BINDINGS, parse_binding);
 	problem = problem ?: parse_list(record, vfs, "vfs", MAX_VFS, parse_vf);
+	problem = problem ?:
+			    parse_list(record, slices, "slices", GPUSLICE_MAX_SLICES,
+				       record_parse_slice);
 	return problem ?: parse_list(record, bars, "bars", BAR_COUNT, parse_bar);
 }
 
@@ -215,11 +218,14 @@ const char *record_text(const struct record *record)
 						vf->module, "tuning",
 						tuning_json(&record->tuning, vf - record->vfs.v)));
 
+	/* The lowest version that will do, so that the helper in an older initramfs reads it */
 	return json_text(json_pack(
-		"{s:i, s:o, s:o*, s:o*, s:o*, s:o*, s:o*, s:o*, s:o*}", "version", RECORD_VERSION,
-		"identity", identity_json(&record->identity), "bindings", bindings,
-		"release_console", record->release_console ? json_true() : NULL, "by_id",
+		"{s:i, s:o, s:o*, s:o*, s:o*, s:o*, s:o*, s:o*, s:o*, s:o*, s:o*}", "version",
+		record_has_slices(record) ? 2 : 1, "identity", identity_json(&record->identity),
+		"bindings", bindings, "release_console",
+		record->release_console ? json_true() : NULL, "by_id",
 		record->by_id ? json_true() : NULL, "driverctl",
 		record->driverctl ? json_true() : NULL, "vfs", vfs, "bars", bars_json(record),
-		"keep_awake", record->keep_awake ? json_true() : NULL));
+		"keep_awake", record->keep_awake ? json_true() : NULL, "mig",
+		record->mig ? json_true() : NULL, "slices", record_slices_json(record)));
 }

@@ -16,4 +16,8 @@ const char *record_text(const struct record *record);
 /* The values that are known, or NULL if none is */
 json_t *tuning_json(const struct tunings *list, size_t vf);
 
+/* record-slices.c */
+const char *record_parse_slice(struct record *record, json_t *json);
+json_t *record_slices_json(const struct record *record);
+
 #endif
