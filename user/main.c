@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <sys/stat.h>
 
+#include "catalog/catalog.h"
 #include "cmd/cmd.h"
 #include "host/file.h"
 
@@ -19,7 +20,12 @@
 #define EXPORT (GLASS | BIT(OPT_ROM) | BIT(OPT_FORCE))
 #define UDEV                                                                                 \
 	(BIT(OPT_WAIT) | BIT(OPT_EARLY) | BIT(OPT_VFS) | BIT(OPT_PINS) | BIT(OPT_OVERRIDE) | \
-	 BIT(OPT_ALIASES))
+	 BIT(OPT_ALIASES) | BIT(OPT_LEDGER))
+#define ENCODE (BIT(OPT_SLICE) | BIT(OPT_PRESET) | BIT(OPT_HDR))
+#define PICK                                                                         \
+	(ENCODE | BIT(OPT_ENCODE) | BIT(OPT_GPU) | BIT(OPT_GPUS) | BIT(OPT_MEMORY) | \
+	 BIT(OPT_VULKAN))
+#define RECUT (BIT(OPT_NOSAVE) | BIT(OPT_RESET))
 
 static const struct command {
 	const char *name;
@@ -55,6 +61,32 @@ static const struct command {
 	  "00:02.0 7 --vfio" },
 	{ "vf tune", "GPU", cmd_vf_tune, CHANGE | TUNE, "share out time and memory among Intel VFs",
 	  "00:02.0 --quantum 25 --preempt-timeout 500000" },
+	{ "catalog list", "", cmd_catalog_list, 0, "list the models and dies", "--json" },
+	{ "catalog show", "NAME [PROFILE]", cmd_catalog_show, 0,
+	  "give every field of a model, die, profile or vGPU size", "h100 3g.40gb" },
+	{ "catalog add", "FILE|ID [KEY=VALUE]...", cmd_catalog_add,
+	  BIT(OPT_FROM) | BIT(OPT_OUTPUT) | BIT(OPT_FORCE), "import records, or derive a model",
+	  "rtx5090-48 --from rtx5090 memory_gb=48" },
+	{ "catalog env", "MODEL", cmd_catalog_env, 0, "print the variables for an NVML emulator",
+	  "rtx5090" },
+	{ "plan", "[GPU]... PROFILE[:COUNT]...", cmd_plan,
+	  BIT(OPT_MODEL) | BIT(OPT_HAVE) | BIT(OPT_GPUS), "say whether slices fit, and where",
+	  "--model h100 3g.40gb 1g.10gb:4" },
+	{ "encode", "[GPU] CODEC WxH@FPS[:COUNT]...", cmd_encode, ENCODE | BIT(OPT_MODEL),
+	  "say whether video streams fit its encoders", "--model rtx5090 hevc 3840x2160@60:4" },
+	{ "slice list", "[GPU]", cmd_slice_list, 0, "list VFs, vGPUs, MIG instances and leases",
+	  "--json" },
+	{ "slice add", "GPU... PROFILE[:COUNT]...", cmd_slice_add, RECUT,
+	  "make MIG instances, vGPUs or mdevs", "01:00.0 1g.10gb:2" },
+	{ "slice remove", "[GPU] SLICE...", cmd_slice_remove, BIT(OPT_NOSAVE), "remove idle ones",
+	  "01:00.0 1g.10gb@6" },
+	{ "slice apply", "[GPU|FILE] [LAYOUT]...", cmd_slice_apply,
+	  RECUT | BIT(OPT_CHECK) | BIT(OPT_GPU), "reach a layout by the smallest change",
+	  "config.yaml all-balanced" },
+	{ "pick", "", cmd_pick, PICK, "choose a GPU to work on, and say why", "--memory 8G" },
+	{ "env", "[GPU]...", cmd_env, 0, "print the variables that select GPUs", "01:00.0" },
+	{ "run", "-- COMMAND...", cmd_run, PICK | BIT(OPT_WAIT), "run a command on a leased GPU",
+	  "--memory 4G -- python3 train.py" },
 	{ "rom dump", "GPU FILE", cmd_rom_dump, BIT(OPT_FORCE), "copy its vBIOS to a file",
 	  "03:00.0 card.rom" },
 	{ "rom check", "FILE", cmd_rom_check, BIT(OPT_GPU), "check a vBIOS file",
@@ -69,6 +101,16 @@ static const struct command {
 	  "01:00.0 --looking-glass 2560x1440" },
 	{ "export proxmox", "GPU", cmd_export_proxmox, EXPORT, "print the lines for a Proxmox VM",
 	  "00:02.1" },
+	{ "export docker", "GPU...", cmd_export_docker, BIT(OPT_UNCONFINED),
+	  "print the options for docker run", "03:00.0" },
+	{ "export podman", "GPU...", cmd_export_podman, BIT(OPT_UNCONFINED),
+	  "print the options for podman run", "03:00.0" },
+	{ "export lxc", "GPU...", cmd_export_lxc, BIT(OPT_UNCONFINED),
+	  "print the lines for an LXC container", "00:02.1" },
+	{ "export mig-parted", "[GPU]", cmd_export_mig_parted, BIT(OPT_OUTPUT),
+	  "print the MIG layout as a mig-parted config", "--output layout.yaml" },
+	{ "export mdevctl", "[GPU]", cmd_export_mdevctl, BIT(OPT_OUTPUT),
+	  "print the mdevs as mdevctl's definitions", "--output /etc/mdevctl.d" },
 	{ "monitor", "", cmd_monitor, 0, "print the module's events", "--json" },
 	{ "udev", "[ADDRESS]", cmd_udev, UDEV, "restore what is saved", "--dry-run" },
 	{ "hook libvirt", "VM OPERATION ...", cmd_hook_libvirt, HANDOVER,
@@ -120,11 +162,14 @@ static int help(const struct command *command)
 	printf("Usage: %s [OPTION]... COMMAND\n\nCommands:\n", program);
 	for_each_command(command)
 		if (offered(command))
-			printf("  %-30s %s\n", synopsis(command), command->summary);
+			printf("  %-*s %s\n", as_driverctl() ? 30 : 18,
+			       as_driverctl() ? synopsis(command) : command->name,
+			       command->summary);
 	puts("\nOptions:");
 	options_help(COMMON_OPTIONS | (as_driverctl() ? DRIVERCTL : 0));
 	if (!as_driverctl())
-		puts("\nA GPU is its address, its vendor:device id, or part of its name.");
+		puts("\nA GPU is its address, its vendor:device id, or part of its name.\n"
+		     "'gpuslice COMMAND --help' gives its arguments, its options and an example.");
 	return ST_OK;
 }
 
@@ -161,11 +206,11 @@ static int unknown_command(const char *word)
 static int check_arguments(const struct command *command, size_t count)
 {
 	struct strings names = str_split(command->args, " ");
-	size_t least = 0;
+	size_t least = 0, i;
 
-	while (least < names.n && !strchr("[.", *names.v[least]))
-		least++;
-	if (count < least || (count > names.n && !strings_has(&names, "...")))
+	for (i = 0; i < names.n; i++)
+		least += !strchr("[.-", *names.v[i]);
+	if (count < least || (count > names.n && !strstr(command->args, "...")))
 		return fail(ST_USAGE, "usage: %s [OPTION]... %s", program, synopsis(command));
 	return ST_OK;
 }
@@ -206,6 +251,8 @@ static int run(const struct command *command, const struct strings *words)
 	status = status ?: check_arguments(command, words->n);
 	if (!status && opt[OPT_ROOT])
 		status = use_root(opt[OPT_ROOT]);
+	if (!status && opt[OPT_CATALOG])
+		status = catalog_use(opt[OPT_CATALOG]);
 	return status ?: command->run(args);
 }
 

@@ -26,6 +26,7 @@ struct change {
 
 	struct steps steps;
 	struct strings results;
+	json_t *slices; /* those that it made */
 	const char *initramfs;
 };
 
@@ -75,6 +76,8 @@ int restore_vfs(struct change *c, const void *name);
 /* The same for the rest, each beside its command */
 int restore_bars(struct change *c, const void *name);
 int restore_tuning(struct change *c, const void *name);
+int restore_mig(struct change *c, const void *name);
+int restore_vgpus(struct change *c, const void *name);
 /* Of every GPU that needs it, saved or not, or @only of that one */
 int restore_resets(const char *only);
 

@@ -11,6 +11,7 @@ enum option_id {
 	OPT_JSON,
 	OPT_DRY_RUN,
 	OPT_ROOT,
+	OPT_CATALOG,
 	OPT_VERBOSE,
 	OPT_HELP,
 	OPT_VERSION,
@@ -42,11 +43,28 @@ enum option_id {
 	OPT_LOOKING_GLASS,
 	OPT_HDR,
 	OPT_RELEASE,
+	OPT_LEDGER,
+	OPT_MODEL,
+	OPT_HAVE,
+	OPT_GPUS,
+	OPT_CHECK,
+	OPT_RESET,
+	OPT_SLICE,
+	OPT_ENCODE,
+	OPT_PRESET,
+	OPT_VULKAN,
+	OPT_UNCONFINED,
+	OPT_FROM,
+	OPT_OUTPUT,
 	OPT_COUNT
 };
 
 /* options.c: NULL if not given, "" for a flag */
 extern const char *opt[OPT_COUNT];
+/* Each value of an option that may be repeated */
+extern struct strings opt_values[OPT_COUNT];
+/* The command line as it came */
+extern char **opt_argv;
 
 /* The value of --dry-run where only --root has set it */
 #define IMPLIED "implied"
@@ -55,6 +73,9 @@ int options_parse(int argc, char **argv, struct strings *words);
 /* Refuse any but the common options and those in the mask @allowed. */
 int options_check(const char *command, uint64_t allowed);
 void options_help(uint64_t mask);
+/* Leaves *@count alone if the option is not given; returns a status. */
+int option_count(enum option_id id, int max, int *count);
+struct strings words_of(const char **args);
 
 #define COMMON_OPTIONS (BIT(OPT_NOSAVE) - 1)
 
@@ -62,12 +83,18 @@ void options_help(uint64_t mask);
 void output_init(const char *program);
 void print_json(json_t *json);
 void print_table(const struct table *table);
+/* An object of strings, as lines for a shell's eval. Consumes @env. */
+void print_env(json_t *env);
+/* What export made: to --output, or to stdout. Consumes @more, the other keys of its JSON. */
+int print_export(const char *format, const char *text, json_t *more);
 /* The errors reported so far */
 const struct strings *output_errors(void);
 
 /* select.c: these return a status. */
 int select_gpu(const struct devices *all, const char *text, struct device **gpu);
 int select_gpu_or_vf(const struct devices *all, const char *text, struct device **dev);
+/* Takes a GPU or "all", and any addresses that follow, off *@args. "all" leaves @gpus empty. */
+int select_gpus(const struct devices *all, const char ***args, struct devices *gpus);
 
 /* Each command gets its arguments, ended by NULL, and returns a status. */
 int cmd_list(const char **args);
@@ -93,6 +120,24 @@ int cmd_looking_glass(const char **args);
 int cmd_export_qemu(const char **args);
 int cmd_export_libvirt(const char **args);
 int cmd_export_proxmox(const char **args);
+int cmd_export_docker(const char **args);
+int cmd_export_podman(const char **args);
+int cmd_export_lxc(const char **args);
+int cmd_export_mig_parted(const char **args);
+int cmd_export_mdevctl(const char **args);
+int cmd_catalog_list(const char **args);
+int cmd_catalog_show(const char **args);
+int cmd_catalog_add(const char **args);
+int cmd_catalog_env(const char **args);
+int cmd_plan(const char **args);
+int cmd_encode(const char **args);
+int cmd_slice_list(const char **args);
+int cmd_slice_add(const char **args);
+int cmd_slice_remove(const char **args);
+int cmd_slice_apply(const char **args);
+int cmd_pick(const char **args);
+int cmd_env(const char **args);
+int cmd_run(const char **args);
 int cmd_monitor(const char **args);
 int cmd_udev(const char **args);
 int cmd_hook_libvirt(const char **args);

@@ -3,7 +3,6 @@
 
 #include <ctype.h>
 #include <limits.h>
-#include <stdio.h>
 #include <unistd.h>
 
 #include "cmd/cmd.h"
@@ -74,16 +73,12 @@ static int observe(struct guest *guest, const char *text)
 static int print(const struct guest *guest, const char *format, const char *text, json_t *more)
 {
 	const struct device *gpu = guest->functions.v[0];
-	json_t *json;
 
 	if (!driver_is_vfio(gpu->driver))
 		note("%s is not on vfio yet; run 'gpuslice bind %s', or let a hook lend it",
 		     gpu->name, gpu->name);
-	json = json_pack("{s:s, s:s, s:s, s:o*}", "address", gpu->name, "format", format, "text",
-			 text, "arguments", more);
-	fputs(opt[OPT_JSON] ? json_text(json_incref(json)) : text, stdout);
-	json_decref(json);
-	return ST_OK;
+	return print_export(format, text,
+			    json_pack("{s:s, s:o*}", "address", gpu->name, "arguments", more));
 }
 
 int cmd_export_qemu(const char **args)

@@ -2,6 +2,7 @@
 
 #include "cmd/cmd.h"
 #include "host/config.h"
+#include "host/gpu.h"
 #include "host/scan.h"
 #include "host/store.h"
 
@@ -14,14 +15,15 @@ json_t *gpu_json(const struct device *gpu, const struct records *records)
 {
 	const struct record *record = record_of(records, gpu);
 
-	return json_pack("{s:s, s:s, s:s, s:s?, s:s, s:s, s:s?, s:o, s:b, s:i, s:i, s:s?, s:i}",
-			 "address", gpu->name, "id", id_name(gpu->identity.id), "name",
-			 device_name(gpu), "vendor", vendor_name(gpu), "class",
-			 strf("%06x", gpu->identity.class), "state", device_state(gpu), "driver",
-			 gpu->driver, "iommu_group", json_optional(gpu->group), "boot_display",
-			 gpu->boot_display, "vfs_total", gpu->total_vfs, "vfs_enabled",
-			 (int)gpu->vfs.n, "saved_driver", saved_binding_of(gpu, records),
-			 "saved_vfs", record ? (int)record->vfs.n : 0);
+	return json_pack(
+		"{s:s, s:s, s:s, s:s?, s:s, s:s, s:s?, s:o, s:b, s:i, s:i, s:s?, s:i, s:i}",
+		"address", gpu->name, "id", id_name(gpu->identity.id), "name", device_name(gpu),
+		"vendor", vendor_name(gpu), "class", strf("%06x", gpu->identity.class), "state",
+		device_state(gpu), "driver", gpu->driver, "iommu_group", json_optional(gpu->group),
+		"boot_display", gpu->boot_display, "vfs_total", gpu->total_vfs, "vfs_enabled",
+		(int)gpu->vfs.n, "saved_driver", saved_binding_of(gpu, records), "saved_vfs",
+		record ? (int)record->vfs.n : 0, "saved_slices",
+		record ? (int)record->slices.n : 0);
 }
 
 const char *saved_summary(const struct device *gpu, const struct records *records)
@@ -30,6 +32,8 @@ const char *saved_summary(const struct device *gpu, const struct records *record
 
 	if (record && record->vfs.n)
 		return strf("%zu VFs", record->vfs.n);
+	if (record && record_has_slices(record) && !saved_binding_of(gpu, records))
+		return record->slices.n ? strf("%zu slices", record->slices.n) : "MIG on";
 	return saved_binding_of(gpu, records);
 }
 
@@ -54,6 +58,10 @@ int cmd_list(const char **args)
 	vec_each(record, &records)
 		if ((*record)->error)
 			note("%s", (*record)->error);
+
+	/* A MIG instance that another tool makes sends no event. */
+	if (!opt[OPT_DRY_RUN] && gpus_may_publish())
+		gpus_observe(&all, LOOK_PUBLISH);
 
 	table_row(&table, "ADDRESS", "ID", "STATE", "DRIVER", "GROUP", "VFS", "SAVED", "NAME");
 	vec_each(each, &all) {

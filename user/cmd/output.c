@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "cmd/cmd.h"
+#include "host/file.h"
 
 static const char *prefix;
 static struct strings errors;
@@ -42,4 +43,32 @@ void print_table(const struct table *table)
 		      !streq(getenv("TERM"), "dumb");
 
 	fputs(table_text(table, colour), stdout);
+}
+
+void print_env(json_t *env)
+{
+	const char *name;
+	json_t *value;
+
+	if (opt[OPT_JSON]) {
+		print_json(json_pack("{s:o}", "env", env));
+		return;
+	}
+	json_object_foreach(env, name, value)
+		printf("export %s=%s\n", name, str_quote(json_string_value(value)));
+	json_decref(env);
+}
+
+int print_export(const char *format, const char *text, json_t *more)
+{
+	json_t *json = json_pack("{s:s, s:s}", "format", format, "text", text);
+	const char *as_json;
+
+	json_object_update_new(json, more);
+	as_json = json_text(json);
+	text = opt[OPT_JSON] ? as_json : text;
+	if (opt[OPT_OUTPUT] && !opt[OPT_DRY_RUN])
+		return output_write(opt[OPT_OUTPUT], text);
+	fputs(text, stdout);
+	return ST_OK;
 }

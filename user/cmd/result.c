@@ -30,9 +30,10 @@ static json_t *change_json(const struct change *c, int status)
 		json_array_append_new(refusals, json_pack("{s:s, s:s, s:s, s:b}", "id", r->id,
 							  "device", r->device, "text", r->text,
 							  "forceable", r->forceable));
-	return json_pack("{s:s, s:o, s:o, s:o, s:o}", "result", outcome(c, status), "steps", steps,
-			 "refusals", refusals, "errors", json_strings(output_errors()), "messages",
-			 json_strings(status ? &(struct strings){} : &c->results));
+	return json_pack("{s:s, s:o, s:o, s:o, s:o, s:o*}", "result", outcome(c, status), "steps",
+			 steps, "refusals", refusals, "errors", json_strings(output_errors()),
+			 "messages", json_strings(status ? &(struct strings){} : &c->results),
+			 "slices", c->slices);
 }
 
 void change_print(const struct change *c, int status)

@@ -63,3 +63,21 @@ int select_gpu(const struct devices *all, const char *text, struct device **gpu)
 			    (*gpu)->pf->name);
 	return status;
 }
+
+int select_gpus(const struct devices *all, const char ***args, struct devices *gpus)
+{
+	struct device *gpu;
+	int status;
+
+	if (name_eq(**args, "all")) {
+		++*args;
+		return ST_OK;
+	}
+	do {
+		status = select_gpu(all, *(*args)++, &gpu);
+		if (status)
+			return status;
+		devices_add(gpus, gpu);
+	} while (**args && address_canonical(**args));
+	return ST_OK;
+}

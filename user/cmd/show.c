@@ -1,9 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0
 
 #include "cmd/reset.h"
+#include "cmd/slice.h"
 #include "host/config.h"
+#include "host/gpu.h"
 #include "host/scan.h"
 #include "host/store.h"
+#include "lib/size.h"
 
 static json_t *devices_json(const struct devices *devices)
 {
@@ -41,13 +44,38 @@ static const char *health_text(const struct device *gpu)
 	return gpu->health == HEALTH_ASLEEP ? "asleep, health unknown" : health_name(gpu->health);
 }
 
+static void add_slicing(struct table *table, const struct gpu *gpu, const struct software *software)
+{
+	struct strings labels = {};
+	const struct slice *slice;
+
+	if (software->driver)
+		table_row(table, "Driver version", software->driver);
+	if (software->cuda)
+		table_row(table, "CUDA version", software->cuda);
+	if (software->compute_partition)
+		table_row(table, "Partition mode",
+			  strf("%s, memory %s", software->compute_partition,
+			       str_or(software->memory_partition, "unknown")));
+	table_row(table, "Memory",
+		  gpu->memory_total ? strf("%lld MiB", (long long)(gpu->memory_total / MIB)) :
+				      NULL);
+	vec_each(slice, &gpu->slices)
+		vec_push(&labels, slice_label(slice));
+	table_row(table, "Slices",
+		  labels.n ? strf("%s: %s", gpu_mode(gpu), str_join(&labels, ", ")) :
+			     gpu_mode(gpu));
+}
+
 int cmd_show(const char **args)
 {
 	struct devices all = scan_pci(), card, neighbours;
 	struct records records = store_load();
 	struct table table = { .columns = 2 };
 	struct reset_report reset;
+	struct software software;
 	struct device *gpu;
+	struct gpus gpus;
 	json_t *json;
 	int status;
 
@@ -57,6 +85,8 @@ int cmd_show(const char **args)
 	config_health(gpu, false);
 	card = card_functions(&all, gpu);
 	neighbours = card_neighbours(&all, &card);
+	gpus = gpus_observe(&(struct devices){ &gpu, 1 }, opt[OPT_DRY_RUN] ? 0 : LOOK_PUBLISH);
+	software = gpu_software(gpus.v[0]);
 
 	if (opt[OPT_JSON]) {
 		json = gpu_json(gpu, &records);
@@ -66,6 +96,12 @@ int cmd_show(const char **args)
 					health_name(gpu->health), "functions", devices_json(&card),
 					"group_neighbours", devices_json(&neighbours), "vfs",
 					vfs_json(gpu, &records), "reset", reset_json(&reset)));
+		json_object_update_new(json,
+				       json_pack("{s:s?, s:s?, s:s?, s:s?}", "driver_version",
+						 software.driver, "cuda_version", software.cuda,
+						 "compute_partition", software.compute_partition,
+						 "memory_partition", software.memory_partition));
+		json_object_update_new(json, slicing_json(&gpus, gpus.v[0]));
 		print_json(json);
 		return ST_OK;
 	}
@@ -84,6 +120,7 @@ int cmd_show(const char **args)
 	add_devices(&table, "Shared with", &neighbours);
 	table_row(&table, "VFs",
 		  gpu->total_vfs ? strf("%zu of %d", gpu->vfs.n, gpu->total_vfs) : NULL);
+	add_slicing(&table, gpus.v[0], &software);
 	table_row(&table, "Saved", saved_summary(gpu, &records));
 	reset_rows(&table, &reset);
 	print_table(&table);

@@ -6,7 +6,9 @@
 #include "cmd/change.h"
 #include "host/boot.h"
 #include "host/file.h"
+#include "host/gpu.h"
 #include "host/netlink.h"
+#include "host/nvml.h"
 #include "host/scan.h"
 #include "host/store.h"
 
@@ -36,19 +38,60 @@ static int publish(struct change *c, const void *unused)
 	return opt[OPT_DRY_RUN] ? ST_OK : pins_publish(&c->records);
 }
 
+static int publish_ledger(void)
+{
+	struct devices all;
+
+	if (opt[OPT_DRY_RUN] || !module_is_loaded())
+		return ST_OK;
+	if (!gpus_may_publish())
+		return fail(ST_FAILED, "this needs root");
+	all = scan_pci();
+	gpus_observe(&all, LOOK_PUBLISH);
+	return gpus_published();
+}
+
+/* NVIDIA's driver takes a GPU well before NVML or nvidia-vgpud answer for it. */
+static bool is_ready(const struct record *record, struct device *pf)
+{
+	struct gpus gpus;
+
+	if (!pf->driver || driver_is_vfio(pf->driver) || !record_has_slices(record))
+		return pf->driver;
+	gpus = gpus_observe(&(struct devices){ &pf, 1 }, LOOK_WAKE);
+	nvml_stop();
+	return !gpus.n || (record->mig ? !gpus.v[0]->out_of_reach : gpus.v[0]->has_vgpu);
+}
+
 /* Without the lock, so that other commands go on meanwhile */
 static void wait_for_driver(const struct record *record, int64_t deadline)
 {
-	const char *dir = strf("%s/%s", PCI_DEVICES, record->name);
-	const char *driver = strf("%s/driver", dir);
-	struct devices all = scan_pci();
-	const struct device *pf = device_find(&all, record->name);
+	struct devices all;
+	struct device *pf;
+	int pause;
 
-	if (!pf || identity_mismatch(&record->identity, &pf->identity))
-		return;
-	while (!opt[OPT_DRY_RUN] && file_exists(dir) && !file_exists(driver) &&
-	       clock_ms() < deadline)
-		sleep_ms(100);
+	for (pause = 100; !opt[OPT_DRY_RUN] && clock_ms() < deadline;
+	     pause += pause < 1000 ? 100 : 0) {
+		all = scan_pci();
+		pf = device_find(&all, record->name);
+		if (!pf || identity_mismatch(&record->identity, &pf->identity) ||
+		    is_ready(record, pf))
+			return;
+		sleep_ms(pause);
+	}
+}
+
+static int restore_slices(const struct record *record, int64_t deadline)
+{
+	int status = ST_OK;
+
+	if (!opt[OPT_VFS])
+		wait_for_driver(record, deadline);
+	if (record->mig)
+		status = restore_run(restore_mig, record->name, NET_IF_UP);
+	if (!status && slices_of(&record->slices, false).n)
+		status = restore_run(restore_vgpus, record->name, NET_IF_UP);
+	return status;
 }
 
 /* One card's trouble never keeps the others from being restored. */
@@ -87,6 +130,10 @@ static int restore(const char *only, int64_t wait)
 			one = restore_run(restore_tuning, (*record)->name, NET_IF_UP);
 		status = status ?: one;
 	}
+	vec_each(record, &records) {
+		one = record_has_slices(*record) ? restore_slices(*record, deadline) : ST_OK;
+		status = status ?: one;
+	}
 	return status;
 }
 
@@ -102,15 +149,17 @@ static int restore_host(int64_t wait)
 	int before = override_restore_present(&overrides);
 	int cards = restore(NULL, wait);
 	int after = override_restore_present(&overrides);
+	int ledger = publish_ledger();
 
-	return cards ?: before ?: after ?: retracted ?: pins;
+	return cards ?: before ?: after ?: retracted ?: pins ?: ledger;
 }
 
 int cmd_udev(const char **args)
 {
 	int64_t wait = str_number(str_or(opt[OPT_WAIT], DEFAULT_WAIT), 10, MAX_WAIT);
 	const char *only = args[0] ? address_canonical(args[0]) : NULL;
-	int modes = !!opt[OPT_EARLY] + !!opt[OPT_PINS] + !!opt[OPT_OVERRIDE] + !!opt[OPT_ALIASES];
+	int modes = !!opt[OPT_EARLY] + !!opt[OPT_PINS] + !!opt[OPT_OVERRIDE] + !!opt[OPT_ALIASES] +
+		    !!opt[OPT_LEDGER];
 	struct change early = { .quiet = true };
 
 	if (opt[OPT_JSON])
@@ -133,6 +182,8 @@ int cmd_udev(const char **args)
 		return change_run(&early, early_apply, NULL);
 	if (opt[OPT_PINS])
 		return restore_run(publish, NULL, NET_IF_UP);
+	if (opt[OPT_LEDGER])
+		return publish_ledger();
 	if (opt[OPT_OVERRIDE])
 		return override_restore(opt[OPT_OVERRIDE]);
 	return only || opt[OPT_VFS] ? restore(only, wait) : restore_host(wait);

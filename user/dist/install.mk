@@ -14,7 +14,7 @@ SUBSTITUTE = s|@SBINDIR@|$(SBINDIR)|g; s|@UNITDIR@|$(UNITDIR)|g; \
 
 # SOURCE:DESTINATION. A source that starts with "#!" is installed executable.
 FILES := \
-	$(foreach f,$(wildcard data/*.json),$f:$(DATADIR)/$(notdir $f)) \
+	$(foreach f,$(wildcard data/*.json data/examples/*.json),$f:$(DATADIR)/$(f:data/%=%)) \
 	$(foreach f,$(wildcard $(DIST)/hooks/*),$f:$(DATADIR)/hooks/$(notdir $f)) \
 	$(foreach f,$(wildcard $(DIST)/systemd/*),$f:$(UNITDIR)/$(notdir $f)) \
 	$(foreach f,$(wildcard $(DIST)/*.rules),$f:$(LIBDIR)/udev/rules.d/$(notdir $f)) \
@@ -28,10 +28,14 @@ FILES := \
 	$(DIST)/initramfs/mkinitcpio-hook:/usr/lib/initcpio/hooks/gpuslice \
 	docs/gpuslice.8:$(PREFIX)/share/man/man8/gpuslice.8
 
+# sbin is not in a user's PATH, unless it is the same folder as bin.
+BIN_LINK := $(if $(shell test -L "$(DESTDIR)$(SBINDIR)" && echo same),,../sbin/gpuslice:$(PREFIX)/bin/gpuslice)
+
 # TARGET:LINK
 LINKS := \
 	../gpuslice.service:$(UNITDIR)/multi-user.target.wants/gpuslice.service \
-	../gpuslice-early.service:$(UNITDIR)/sysinit.target.wants/gpuslice-early.service
+	../gpuslice-early.service:$(UNITDIR)/sysinit.target.wants/gpuslice-early.service \
+	$(BIN_LINK)
 DRIVERCTL_LINKS := \
 	gpuslice:$(SBINDIR)/driverctl \
 	gpuslice-override@.service:$(UNITDIR)/driverctl@.service
