@@ -20,7 +20,7 @@ TEST_LIB := $(addprefix $(O)/,tests/lib/run.o user/lib/util.o)
 GUEST_LIB := $(TEST_LIB) $(addprefix $(O)/tests/,lib/guest.o rig/cards.o)
 UNIT_TESTS := $(patsubst %.c,$(O)/%,$(wildcard tests/unit/*.c))
 GUEST_TESTS := $(patsubst %.c,$(O)/%,$(wildcard tests/vm/*.c tests/system/*.c))
-GUEST_TOOLS := $(addprefix $(O)/bin/,init gpusim gpuslice driverctl libnvidia-ml.so.1 fault.so)
+GUEST_TOOLS := $(addprefix $(O)/bin/,init gpusim gpuslice driverctl libnvidia-ml.so.1 fault.so vulkan-icd.so)
 
 unit-tests: all $(UNIT_TESTS)
 guest-tools: all $(GUEST_TOOLS)
@@ -32,10 +32,11 @@ $(O)/tests/%.o: tests/%.c
 
 $(UNIT_TESTS): %: %.o $(O)/tests/lib/tree.o \
 		$(sort $(TEST_LIB) $(filter-out %/main.o,$(OBJECTS)))
+	ln -sfn $(CURDIR)/data $(O)/tests/data
 	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(OUR_LIBS)
 
-$(GUEST_TESTS): %: %.o $(GUEST_LIB)
-	$(CC) -o $@ $^ $(OUR_LIBS) -Wl,--as-needed $(shell pkg-config --libs libnl-genl-3.0)
+$(GUEST_TESTS): %: %.o $(GUEST_LIB) $(O)/bin/libnvidia-ml.so.1
+	$(CC) -o $@ -Wl,--as-needed $^ $(OUR_LIBS) $(shell pkg-config --libs libnl-genl-3.0)
 
 $(O)/bin/init $(O)/bin/gpusim: $(O)/bin/%: $(O)/tests/rig/%.o $(O)/tests/rig/cards.o
 	$(CC) -static -s -o $@ $^
@@ -45,10 +46,11 @@ $(O)/bin/gpuslice $(O)/bin/driverctl: $(O)/gpuslice | $(O)/bin/init
 	ln -sfn ../../data $(O)/data
 	cp $< $@
 
-$(O)/bin/libnvidia-ml.so.1: tests/sim/nvml.c
+$(O)/bin/libnvidia-ml.so.1: $(wildcard tests/sim/nvml/* user/host/nvml-*.h) tests/sim/vgpu-types.h
 $(O)/bin/fault.so: tests/lib/fault.c
-$(O)/bin/libnvidia-ml.so.1 $(O)/bin/fault.so: | $(O)/bin/init
-	$(CC) $(TEST_CFLAGS) -shared -fPIC -o $@ $^
+$(O)/bin/vulkan-icd.so: tests/sim/vulkan-icd.c
+$(addprefix $(O)/bin/,libnvidia-ml.so.1 fault.so vulkan-icd.so): | $(O)/bin/init
+	$(CC) $(TEST_CFLAGS) -shared -fPIC -Wl,-soname,$(@F) -o $@ $(filter %.c,$^)
 
 print-flags:
 	@echo '$(subst ','\'',$(TEST_CFLAGS))'

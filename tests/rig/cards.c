@@ -13,7 +13,7 @@
 
 #define FUNCTIONS 8
 
-/* Ids are from pci.ids. No real board has 255 VFs; that is the most one bus can hold. */
+/* Ids are from pci.ids. The VF counts suit the tests; 255 is the most that one bus can hold. */
 static const struct function {
 	const char *model;
 	int fn, vendor, device, class, flr, total_vfs;
@@ -38,6 +38,11 @@ static const struct function {
 	{ "rembrandt", 3, 0x1022, 0x161d, 0x0c0330, 0, 0 },
 	{ "battlemage", 0, 0x8086, 0xe212, 0x030000, 1, 7 },
 	{ "mi300x", 0, 0x1002, 0x74a1, 0x120000, 1, 0 },
+	{ "h100", 0, 0x10de, 0x2330, 0x030200, 1, 0 },
+	{ "a30", 0, 0x10de, 0x20b7, 0x030200, 1, 0 },
+	{ "p40", 0, 0x10de, 0x1b38, 0x030200, 1, 0 },
+	{ "a40", 0, 0x10de, 0x2235, 0x030200, 1, 4 },
+	{ "l40s", 0, 0x10de, 0x26b9, 0x030200, 1, 4 },
 	{ "manyvfs", 0, 0x8086, 0x56c0, 0x038000, 1, 255 },
 	{ "usb", 0, 0x1022, 0x161d, 0x0c0330, 1, 0 },
 };

@@ -135,6 +135,9 @@ void gpusim_unplug(struct gpusim_card *card)
 
 	for (i = GPUSIM_FUNCTIONS - 1; i >= 0; i--) {
 		pdev = card->fn[i] ? pci_get_slot(bus, i) : NULL;
+		/* Hotplug removes all on the bus, also the VFs that no driver would. */
+		if (pdev && pdev->is_physfn && (!pdev->driver || !pdev->driver->sriov_configure))
+			pci_disable_sriov(pdev);
 		if (pdev)
 			pci_stop_and_remove_bus_device_locked(pdev);
 		pci_dev_put(pdev);

@@ -110,13 +110,13 @@ TEST_F(cli, help_and_the_man_page_know_each_command)
 	lines = str_split(str_ndup(out, strstr(out, "Options:") - out), "\n");
 	ASSERT_LT(10, lines.n);
 	for (line = lines.v + 2; line < lines.v + lines.n; line++) {
-		name = str_split(str_ndup(*line, 30), "ABCDEFGHIJKLMNOPQRSTUVWXYZ[").v[0];
+		name = str_trim(str_ndup(*line, 18));
 		HAS(man, strf("Cm %s", name));
 		GPUSLICE(0, "%s --help", name);
 		HAS(out, "Example:");
 		words = str_split(out, " \n");
 		vec_each(word, &words)
-			if (str_after(*word, "--"))
+			if (str_after(*word, "--") && (*word)[2])
 				HAS(man, strf("Fl %s", *word + 1));
 	}
 }

@@ -1,0 +1,31 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* /dev/gpuslice, spoken directly */
+#ifndef TEST_LEASE_H
+#define TEST_LEASE_H
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/ioctl.h>
+
+#include "lib/guest.h"
+#include "uapi/gpuslice.h"
+
+#define GIB (1ULL << 30)
+#define SLICES(dev, file) cat(BOOKS "%s/slices/%s", dev, file)
+
+static inline int lease_fd(void)
+{
+	return open("/dev/gpuslice", O_RDWR | O_CLOEXEC);
+}
+
+/* These give 0 or errno. */
+static inline int lease_batch(int fd, const struct gpuslice_lease *leases, unsigned int count)
+{
+	struct gpuslice_batch batch = { (uintptr_t)leases, count };
+
+	return ioctl(fd, GPUSLICE_IOC_LEASE, &batch) ? errno : 0;
+}
+
+#define LEASE(fd, ...) lease_batch(fd, &(struct gpuslice_lease){ __VA_ARGS__ }, 1)
+
+#endif

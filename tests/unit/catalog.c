@@ -1,0 +1,180 @@
+// SPDX-License-Identifier: GPL-2.0
+/* The catalog's data, its commands, and encode. The files in catalog-v1/ never change. */
+
+#include "catalog/catalog.h"
+#include "host/config.h"
+#include "lib/test.h"
+#include "lib/tree.h"
+
+#define REFERENCE "--catalog data/examples/reference.json "
+
+TREE_FIXTURE(catalog)
+
+TEST(the_data_follows_its_schema_and_cites_its_sources)
+{
+	struct strings files = str_split(
+			       "models.json mig.json vgpu.json nvenc.json examples/reference.json",
+			       " "),
+		       keys;
+	const char **name;
+	const struct item *item;
+	enum section section;
+
+	ASSERT_EQ(0, chdir("data"));
+	vec_each(name, &files)
+		IS("", str_or(schema_check(json_load_file(*name, 0, NULL)), ""));
+	for (section = 0; section < SECTION_COUNT; section++) {
+		ASSERT_LT(0, catalog_items(section)->n);
+		vec_each(item, catalog_items(section)) {
+			IS("", str_or(catalog_dangling(item), ""));
+			keys = json_members(item->json, "source");
+			EXPECT_LT(0, keys.n) TH_LOG("%s", item->id);
+			vec_each(name, &keys)
+				EXPECT_TRUE(json_object_get(json_object_get(item->file, "sources"),
+							    *name))
+			TH_LOG("%s: %s", item->id, *name);
+		}
+	}
+}
+
+/* An older pci.ids lacks the newest ids, but must not contradict one. */
+TEST(the_ids_agree_with_pci_ids)
+{
+	const char *name, *die, **id;
+	const struct item *model;
+	struct strings ids;
+	int known = 0;
+
+	vec_each(model, catalog_items(SECTION_MODELS)) {
+		ids = json_members(model->json, "pci_ids");
+		die = json_member(model->json, "die");
+		vec_each(id, &ids) {
+			EXPECT_EQ(model, catalog_model_of(id_parse(*id)));
+			name = model_name(&(struct device){ .identity.id = id_parse(*id) });
+			if (!name || !die)
+				continue;
+			known++;
+			EXPECT_TRUE(strstr(str_slug(name, ""), die))
+			TH_LOG("%s is %s, not a %s", *id, name, die);
+		}
+	}
+	EXPECT_LT(15, known);
+}
+
+TEST(show_takes_a_model_a_die_a_profile_or_a_size)
+{
+	GPUSLICE(0, "catalog show RTX-5090 --json");
+	IS("32607", field("reported_mib"));
+	GPUSLICE(0, "catalog show 10DE:2901 --json");
+	IS("1g.23gb", field("mig_geometry.profiles.0.name"));
+	GPUSLICE(0, "catalog show GB202");
+	HAS(out, "188");
+	GPUSLICE(0, "catalog show h100 3g.40gb --json");
+	IS("60", field("sms"));
+	GPUSLICE(0, "catalog show a40-4q --json");
+	IS("320 3776", strf("%s %s", field("reservation_mib"), field("usable_mib")));
+	GPUSLICE(0, "catalog show 512M --json");
+	IS("416", field("usable_mib"));
+	GPUSLICE(2, "catalog show 1g.10gb");
+	HAS(err, "name one first");
+	GPUSLICE(0, "catalog env rtx5090");
+	IS("export FAKE_VRAM=32607\nexport FAKE_MODEL='NVIDIA GeForce RTX 5090'\n", out);
+	GPUSLICE(0, "catalog list");
+	HAS(out, "alder-lake-n");
+	LACKS(out, "hypothetical");
+}
+
+TEST_F(catalog, a_hypothetical_model_is_never_matched_to_hardware)
+{
+	tree_device("0000:01:00.0", "10de:2b85", "030000", "nvidia", 1);
+	ON_TREE(3, REFERENCE "plan 01:00.0 GB202-4Q");
+	ON_TREE(0, REFERENCE "encode 01:00.0 hevc 1920x1080@60 --json");
+	IS("3", field("engines"));
+}
+
+TEST_F(catalog, loose_records_are_imported)
+{
+	tree_put("/in.json",
+		 "{\"gpus\": [{\"SKU\": \"X1\", \"model\": \"It's $(x)\", \"vramGb\": \"48\",\r\n"
+		 "\"pcivendor\": \"0x10DE\", \"pcidevice\": \"0xAAAA\", \"colour\": 1}]}");
+	GPUSLICE(0, "catalog add %s/in.json --output %s/etc/gpuslice/catalog.d/x.json", tree, tree);
+	HAS(err, "left out: colour");
+	ON_TREE(0, "catalog show 10de:aaaa --json");
+	IS("x1", field("id"));
+	SH("eval \"$(gpuslice --root %s catalog env x1)\"; echo $FAKE_VRAM $FAKE_MODEL", tree);
+	IS("49152 It's $(x)\n", out);
+
+	tree_put("/in.json", "[{\"id\": \"a\"}, {\"id\": \"b\", \"tdp_watts\": \"hot\"}]");
+	ON_TREE(2, "catalog add %s/in.json", tree);
+	HAS(err, "in.json: record 2: 'tdp_watts' must be a number");
+	tree_put("/in.json", "[{\"id\": \"../a\"}]");
+	ON_TREE(2, "catalog add %s/in.json", tree);
+	tree_put("/in.json", "[\n{\"id\": }]");
+	ON_TREE(2, "catalog add %s/in.json", tree);
+	HAS(err, "line 2");
+}
+
+TEST_F(catalog, a_derived_model_keeps_its_tables_and_claims_no_hardware)
+{
+	GPUSLICE(0, "catalog add Big --from h100 VRAM_GB=160 tdp_w= --output %s/big.json", tree);
+	GPUSLICE(0, "--catalog %s/big.json catalog env big", tree);
+	HAS(out, "FAKE_VRAM=163840");
+	GPUSLICE(0, "--catalog %s/big.json plan --model big 3g.40gb:2", tree);
+	LACKS(cat("%s/big.json", tree), "pci_ids");
+	LACKS(cat("%s/big.json", tree), "tdp_w");
+	GPUSLICE(3, "catalog add other memory_gb=1 --output %s/big.json", tree);
+	ON_TREE(2, "catalog add big --from h100 mig_table=none");
+	ON_TREE(0, "catalog add big --from h100");
+	IS(" 1. write /etc/gpuslice/catalog.d/big.json\n", out);
+}
+
+TEST_F(catalog, version_1_opens_whole)
+{
+	SH("mkdir -p %s/etc/gpuslice; cp -r tests/unit/catalog-v1 %s/etc/gpuslice/catalog.d", tree,
+	   tree);
+	ON_TREE(0, "plan --model lab 1g.8gb:2");
+	ON_TREE(3, "plan --model lab LAB-8Q:3");
+	ON_TREE(0, "encode --model lab hevc 1920x1080@100");
+	ON_TREE(3, "encode --model lab hevc 1920x1080@101");
+	ON_TREE(3, "encode --model lab av1 1920x1080@1");
+	HAS(out, "does not encode av1");
+	SH("sed -i 's/\"size\"/\"sise\"/' %s/etc/gpuslice/catalog.d/lab.json", tree);
+	ON_TREE(2, "catalog list");
+	HAS(err, "lab.json: mig_tables[0].profiles[0].sise is an unknown key");
+	ON_TREE(0, "list");
+}
+
+TEST(encode_goes_by_the_model)
+{
+	const char *const cases[][2] = {
+		{ "rtx5090 H.265 3840X2160@60:4", "null" },
+		{ "b200 hevc 1280x720@30", "no-encoder" },
+		{ "rtx5090 hevc 3840x2160@60:7", "rate" },
+		{ "rtx5090 hevc 3840x2160@60:7 --preset P1", "null" },
+		{ "rtx5070 hevc 3840x2160@60:3", "rate" },
+		{ "rtx5090 h264 1280x720@30:9", "sessions" },
+		{ "rtxpro6000 h264 1280x720@30:9", "null" },
+		{ "t4 av1 1280x720@30", "unknown" },
+		{ "rtx5080 h264 7680x4320@1", "size" },
+		{ "rtx5080 h264 1280x720@30 --hdr", "hdr" },
+		{ "rtx5090 h264 3840x2160@120", "split-frame" },
+		{ "rtx5090 av1 7680x4320@60", "null" },
+		{ "rx9070xt hevc 1280x720@30", "unknown" },
+		{ "rtx5090 " REFERENCE "hevc 3840x2160@60:3", "null" },
+		{ "rtx5090 " REFERENCE "hevc 3840x2160@60:3 1920x1080@60", "rate" },
+		{ "rtx5090 " REFERENCE "--slice GB202-4Q hevc 1280x720@30:3", "sessions" },
+	};
+	size_t i;
+
+	for (i = 0; i < ARRAY_SIZE(cases); i++) {
+		GPUSLICE(streq(cases[i][1], "null") ? 0 : 3, "encode --json --model %s",
+			 cases[i][0]);
+		IS(cases[i][1], field("limit"));
+	}
+	GPUSLICE(3, "encode --model b200 av1 1920x1080@60");
+	HAS(out, "B200 has no encoder");
+	GPUSLICE(2, "encode --model rtx5090 vp9 1920x1080@60");
+	GPUSLICE(2, "encode --model rtx5090 hevc 1920x1080@nan");
+}
+
+TEST_HARNESS_MAIN

@@ -1,0 +1,186 @@
+// SPDX-License-Identifier: GPL-2.0
+/* pick and run on live devices */
+
+#include "lib/lease.h"
+#include "lib/test.h"
+
+#define RTX "GPU-00000001-0000-0000-8000-000000000000"
+#define JOB NOBODY "gpuslice run "
+
+static void workstation(void)
+{
+	guest_reset();
+	chmod("/dev/gpuslice", 0666);
+	sim_add(1, "rtx5090");
+	run("gpuslice udev --ledger");
+}
+
+STATELESS_FIXTURE(run, workstation(), (void)0)
+
+static pid_t job(struct __test_metadata *_metadata, const char *options)
+{
+	pid_t pid = start("/tmp/log", JOB "%s -- sleep 300", options);
+
+	EVENTUALLY(streq(cat("/proc/%d/comm", pid), "sleep"));
+	return pid;
+}
+
+TEST_F(run, status_and_signals_pass_through)
+{
+	pid_t pid;
+
+	EXITS(7, sh(JOB "--memory 1G -- sh -c 'echo $CUDA_VISIBLE_DEVICES; exit 7'"));
+	IS(RTX "\n", out);
+	EXITS(0, run(JOB "echo --json --help"));
+	IS("--json --help\n", out);
+	EXITS(127, run(JOB "-- /nowhere"));
+	EXITS(126, run(JOB "-- /etc"));
+	pid = job(_metadata, "");
+	kill(pid, SIGTERM);
+	EXPECT_EQ(128 + SIGTERM, finish(pid));
+	IS("0", SLICES("01:00.0", "count"));
+}
+
+TEST_F(run, the_lease_lasts_as_long_as_the_work)
+{
+	SH(JOB "--memory 1025M -- sh -c 'sleep 300 >/dev/null 2>&1 & echo $!'");
+	IS(strf("%llu", 1026ULL << 20), SLICES("01:00.0", "memory_used"));
+	kill((pid_t)str_number(str_trim(str_dup(out)), 10, INT32_MAX), SIGKILL);
+	EVENTUALLY(streq(SLICES("01:00.0", "memory_used"), "0"));
+}
+
+TEST_F(run, what_does_not_fit_exits_3_or_waits)
+{
+	pid_t first = job(_metadata, "--memory 20G"), second;
+
+	EXITS(3, run(JOB "--memory 20G -- true"));
+	HAS(err, "only 12127 MiB are free");
+	EXITS(3, run(JOB "-- true"));
+	EXITS(3, run(JOB "--wait --memory 40G -- true"));
+	HAS(err, "no GPU here can take that");
+	second = start("/tmp/second", JOB "--wait --memory 20G -- env");
+	EVENTUALLY(strstr(cat("/tmp/second"), "waiting"));
+	release(first);
+	EXPECT_EQ(0, finish(second));
+	HAS(cat("/tmp/second"), RTX);
+	LACKS(cat("/tmp/second"), "GPUSLICE_WAITING");
+}
+
+TEST_F(run, memory_in_use_without_a_lease_counts)
+{
+	sim_add(2, "rtx5090");
+	put("/tmp/nvml/used-0000:01:00.0", "30000");
+	GPUSLICE(0, "pick");
+	IS("0000:02:00.0\n", out);
+	HAS(err, "not 0000:00:01.0: it is QEMU's VGA");
+	EXITS(3, run(JOB "--gpu 01:00.0 --memory 4G -- true"));
+	EXITS(3, run(JOB "--memory 4G -- true"));
+	HAS(err, "gpuslice udev --ledger");
+	GPUSLICE(0, "run --memory 4G -- true");
+}
+
+TEST_F(run, several_gpus_come_together_or_not_at_all)
+{
+	pid_t pid;
+
+	sim_add(2, "rtx5090");
+	sim_add(3, "navi48");
+	GPUSLICE(0, "run --gpus 2 --memory 8G -- printenv CUDA_VISIBLE_DEVICES");
+	IS(RTX ",GPU-00000002-0000-0000-8000-000000000000\n", out);
+	pid = job(_metadata, "--gpu 02:00.0");
+	EXITS(3, run(JOB "--gpus 2 --memory 8G -- true"));
+	IS("0", SLICES("01:00.0", "count"));
+	release(pid);
+}
+
+TEST_F(run, encoder_load_is_leased)
+{
+	pid_t pid = job(_metadata, "--encode hevc 1920x1080@30:6");
+
+	EXITS(3, run(JOB "--encode h264,1280x720@30:3 -- true"));
+	HAS(err, "9 sessions");
+	GPUSLICE(3, "encode 01:00.0 av1 1280x720@30:3");
+	EXITS(0, run(JOB "--encode h264,1280x720@30:2 -- true"));
+	GPUSLICE(0, "slice list");
+	HAS(out, "sessions 6");
+	release(pid);
+}
+
+TEST_F(run, a_size_gets_the_smallest_instance_that_holds_it)
+{
+	pid_t pid;
+
+	sim_remove(1);
+	sim_add(1, "h100");
+	GPUSLICE(0, "slice add 01:00.0 3g.40gb 2g.20gb 1g.10gb");
+	EXITS(0, run(NOBODY "gpuslice pick --memory 12G --json"));
+	IS("2g.20gb", field("gpus.0.profile"));
+	pid = job(_metadata, "--slice 2G.20GB");
+	EXITS(3, run(JOB "--slice 2g.20gb -- true"));
+	EXITS(0, run(NOBODY "gpuslice pick --memory 12G --json"));
+	IS("3g.40gb", field("gpus.0.profile"));
+	GPUSLICE(0, "env %s", field("gpus.0.uuid"));
+	HAS(out, "export CUDA_VISIBLE_DEVICES=MIG-");
+	GPUSLICE(3, "env 01:00.0");
+	/* The inner one stays within what the outer one was given, which is taken. */
+	EXITS(3, run(JOB "--slice 1g.10gb -- gpuslice run true"));
+	HAS(err, "CUDA_VISIBLE_DEVICES leaves it out");
+	release(pid);
+}
+
+TEST_F(run, it_says_what_is_missing)
+{
+	chmod("/dev/gpuslice", 0600);
+	EXITS(1, run(JOB "-- true"));
+	HAS(err, "render");
+	SH("rmmod gpuslice");
+	GPUSLICE(1, "run -- true");
+	HAS(err, "modprobe gpuslice");
+	GPUSLICE(0, "run --dry-run -- true");
+	HAS(out, RTX);
+}
+
+TEST_F_TIMEOUT(run, vulkan_is_asked, 120)
+{
+	sim_add(2, "navi48");
+	setenv("VK_LOADER_DRIVERS_SELECT", "*lvp*", 1);
+	GPUSLICE(3, "pick --vulkan --json");
+	IS("true", field("vulkan.0.software"));
+	HAS(err, "not 0000:02:00.0: Vulkan cannot reach it: the loader lists only llvmpipe");
+	HAS(err, "nvidia_icd.json");
+
+	unsetenv("VK_LOADER_DRIVERS_SELECT");
+	put("/tmp/icd.json",
+	    "{\"file_format_version\": \"1.0.0\", \"ICD\": {\"api_version\": \"1.1.0\", "
+	    "\"library_path\": \"/src/build/guest/bin/vulkan-icd.so\"}}");
+	setenv("VK_DRIVER_FILES", "/tmp/icd.json", 1);
+	GPUSLICE(0, "pick --vulkan");
+	IS("0000:02:00.0\n", out);
+	setenv("VK_DRIVER_FILES", "/nowhere", 1);
+	GPUSLICE(3, "pick --vulkan");
+	HAS(err, "finds no driver");
+}
+
+TEST_F(run, a_container_gets_one_gpu)
+{
+	const char *render;
+
+	sim_add(2, "navi48");
+	sim_add(3, "navi48");
+	render = node("03:00.0", "drm/renderD*");
+	ASSERT_EQ(0, chown(render, 0, 44));
+	GPUSLICE(0, "export docker 03:00.0");
+	IS(strf("--device %s --device %s --group-add 44\n", render, node("03:00.0", "drm/card*")),
+	   out);
+	EXITS(0, run(NOBODY "gpuslice export podman 03:00.0 01:00.0 --unconfined"));
+	HAS(out, "--group-add keep-groups --device nvidia.com/gpu=" RTX
+		 " --security-opt seccomp=unconfined");
+	GPUSLICE(0, "export docker 01:00.0");
+	IS("--gpus device=" RTX "\n", out);
+	GPUSLICE(0, "export lxc 03:00.0");
+	HAS(out, strf("lxc.mount.entry = /dev/dri/by-path/pci-0000:03:00.0-render %s none bind",
+		      render + 1));
+	LACKS(out, "seccomp");
+}
+
+TEST_HARNESS_MAIN
