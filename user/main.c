@@ -1,12 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0
-/* The command table, which also gives the help */
+/* The command table, and dispatch */
 
 #include <errno.h>
 #include <stdio.h>
 #include <sys/stat.h>
 
 #include "catalog/catalog.h"
-#include "cmd/cmd.h"
+#include "cmd/command.h"
 #include "host/file.h"
 
 #define CHANGE (BIT(OPT_NOSAVE) | BIT(OPT_FORCE))
@@ -27,14 +27,14 @@
 	 BIT(OPT_VULKAN))
 #define RECUT (BIT(OPT_NOSAVE) | BIT(OPT_RESET))
 
-static const struct command {
-	const char *name;
-	const char *args; /* a word each: [optional], and "..." for any more */
-	int (*run)(const char **args);
-	uint64_t options;
-	const char *summary;
-	const char *example;
-} commands[] = {
+static struct commands commands;
+
+static int cmd_complete(const char **args)
+{
+	return complete(&commands, args);
+}
+
+static const struct command table[] = {
 	{ "list", "", cmd_list, 0, "list the GPUs", "--json" },
 	{ "show", "GPU", cmd_show, 0, "describe one GPU", "01:00.0" },
 	{ "doctor", "[GPU]", cmd_doctor, GLASS, "find what is in the way, and its fix", "01:00.0" },
@@ -111,12 +111,23 @@ static const struct command {
 	  "print the MIG layout as a mig-parted config", "--output layout.yaml" },
 	{ "export mdevctl", "[GPU]", cmd_export_mdevctl, BIT(OPT_OUTPUT),
 	  "print the mdevs as mdevctl's definitions", "--output /etc/mdevctl.d" },
+	{ "export cdi", "", cmd_export_cdi, BIT(OPT_OUTPUT),
+	  "print a CDI file for container engines", "--output /etc/cdi/gpus.json" },
+	{ "export slurm", "", cmd_export_slurm, BIT(OPT_OUTPUT), "print this node's gres.conf",
+	  "--output /etc/slurm/gres.conf" },
+	{ "export nfd", "", cmd_export_nfd, BIT(OPT_OUTPUT),
+	  "print labels for Node Feature Discovery",
+	  "--output /etc/kubernetes/node-feature-discovery/features.d/gpuslice" },
+	{ "export prometheus", "", cmd_export_prometheus, BIT(OPT_OUTPUT), "print metrics",
+	  "--output /var/lib/prometheus/node-exporter/gpuslice.prom" },
 	{ "monitor", "", cmd_monitor, 0, "print the module's events", "--json" },
 	{ "udev", "[ADDRESS]", cmd_udev, UDEV, "restore what is saved", "--dry-run" },
 	{ "hook libvirt", "VM OPERATION ...", cmd_hook_libvirt, HANDOVER,
 	  "lend a libvirt VM its GPUs", "win11 prepare begin - <win11.xml" },
 	{ "hook proxmox", "VMID PHASE", cmd_hook_proxmox, HANDOVER, "lend a Proxmox VM its GPUs",
 	  "100 pre-start --dry-run" },
+	{ "complete", "-- [WORD]...", cmd_complete, 0, "complete a command line, for a shell",
+	  "-- slice a" },
 	{ "set-override", "DEVICE DRIVER", cmd_set_override, DRIVERCTL,
 	  "put any one device on a driver, or on none", "0000:03:00.0 vfio-pci" },
 	{ "unset-override", "DEVICE", cmd_unset_override, DRIVERCTL, "remove its override",
@@ -130,89 +141,11 @@ static const struct command {
 	{ "list-persisted", "", cmd_list_persisted, DRIVERCTL, "list the saved overrides", "" },
 };
 
-#define for_each_command(c) for ((c) = commands; (c) < commands + ARRAY_SIZE(commands); (c)++)
-
 static const char *program = "gpuslice";
 
 static bool as_driverctl(void)
 {
 	return streq(program, "driverctl");
-}
-
-static bool offered(const struct command *command)
-{
-	return !as_driverctl() || command->options == DRIVERCTL;
-}
-
-static const char *synopsis(const struct command *command)
-{
-	return str_trim(strf("%s %s", command->name, command->args));
-}
-
-static int help(const struct command *command)
-{
-	if (command) {
-		printf("Usage: %s [OPTION]... %s\n  %s\n\nOptions:\n", program, synopsis(command),
-		       command->summary);
-		options_help(command->options | COMMON_OPTIONS);
-		printf("\nExample:\n  %s\n",
-		       str_trim(strf("%s %s %s", program, command->name, command->example)));
-		return ST_OK;
-	}
-	printf("Usage: %s [OPTION]... COMMAND\n\nCommands:\n", program);
-	for_each_command(command)
-		if (offered(command))
-			printf("  %-*s %s\n", as_driverctl() ? 30 : 18,
-			       as_driverctl() ? synopsis(command) : command->name,
-			       command->summary);
-	puts("\nOptions:");
-	options_help(COMMON_OPTIONS | (as_driverctl() ? DRIVERCTL : 0));
-	if (!as_driverctl())
-		puts("\nA GPU is its address, its vendor:device id, or part of its name.\n"
-		     "'gpuslice COMMAND --help' gives its arguments, its options and an example.");
-	return ST_OK;
-}
-
-/* Takes the command's name off @words. */
-static const struct command *find_command(struct strings *words)
-{
-	const struct command *command;
-	size_t count;
-
-	for_each_command(command) {
-		count = strchr(command->name, ' ') ? 2 : 1;
-		if (!offered(command) || words->n < count ||
-		    !name_eq(str_join(&(struct strings){ words->v, count }, " "), command->name))
-			continue;
-		*words = (struct strings){ words->v + count, words->n - count };
-		return command;
-	}
-	return NULL;
-}
-
-static int unknown_command(const char *word)
-{
-	const struct command *command;
-	struct strings choices = {};
-
-	for_each_command(command)
-		if (offered(command) && str_after(command->name, strf("%s ", word)))
-			vec_push(&choices, strchr(command->name, ' ') + 1);
-	if (choices.n)
-		return fail(ST_USAGE, "%s needs one of: %s", word, str_join(&choices, ", "));
-	return fail(ST_USAGE, "unknown command '%s'; see --help", word);
-}
-
-static int check_arguments(const struct command *command, size_t count)
-{
-	struct strings names = str_split(command->args, " ");
-	size_t least = 0, i;
-
-	for (i = 0; i < names.n; i++)
-		least += !strchr("[.-", *names.v[i]);
-	if (count < least || (count > names.n && !strstr(command->args, "...")))
-		return fail(ST_USAGE, "usage: %s [OPTION]... %s", program, synopsis(command));
-	return ST_OK;
 }
 
 static int use_root(const char *dir)
@@ -237,18 +170,18 @@ static int run(const struct command *command, const struct strings *words)
 		return ST_OK;
 	}
 	if (opt[OPT_HELP] || (!command && words->n && streq(words->v[0], "help")))
-		return help(command);
+		return command ? command_help(program, command) : commands_help(program, &commands);
 	if (!command && words->n)
-		return unknown_command(words->v[0]);
+		return command_unknown(&commands, words->v[0]);
 	if (!command) {
-		help(NULL);
+		commands_help(program, &commands);
 		return ST_USAGE;
 	}
 
 	for (i = 0; i < words->n; i++)
 		args[i] = words->v[i];
 	status = options_check(command->name, command->options);
-	status = status ?: check_arguments(command, words->n);
+	status = status ?: command_check(program, command, words->n);
 	if (!status && opt[OPT_ROOT])
 		status = use_root(opt[OPT_ROOT]);
 	if (!status && opt[OPT_CATALOG])
@@ -265,9 +198,12 @@ int main(int argc, char **argv)
 	if (streq(program_invocation_short_name, "driverctl"))
 		program = "driverctl";
 	output_init(program);
+	for (command = table; command < table + ARRAY_SIZE(table); command++)
+		if (!as_driverctl() || command->options == DRIVERCTL)
+			vec_push(&commands, command);
 
 	status = options_parse(argc, argv, &words);
-	command = find_command(&words);
+	command = command_find(&commands, &words);
 	status = status ?: run(command, &words);
 	if (fflush(stdout) || ferror(stdout))
 		status = status ?: fail(ST_FAILED, "cannot write the output: %s", strerror(errno));

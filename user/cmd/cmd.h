@@ -73,6 +73,9 @@ int options_parse(int argc, char **argv, struct strings *words);
 /* Refuse any but the common options and those in the mask @allowed. */
 int options_check(const char *command, uint64_t allowed);
 void options_help(uint64_t mask);
+struct strings option_names(uint64_t mask);
+/* "FILE" for "--rom"; NULL unless @word is an option that takes a value */
+const char *option_value_name(const char *word);
 /* Leaves *@count alone if the option is not given; returns a status. */
 int option_count(enum option_id id, int max, int *count);
 struct strings words_of(const char **args);
@@ -125,6 +128,10 @@ int cmd_export_podman(const char **args);
 int cmd_export_lxc(const char **args);
 int cmd_export_mig_parted(const char **args);
 int cmd_export_mdevctl(const char **args);
+int cmd_export_cdi(const char **args);
+int cmd_export_slurm(const char **args);
+int cmd_export_nfd(const char **args);
+int cmd_export_prometheus(const char **args);
 int cmd_catalog_list(const char **args);
 int cmd_catalog_show(const char **args);
 int cmd_catalog_add(const char **args);

@@ -54,8 +54,8 @@ static struct {
 	[OPT_LOOKING_GLASS] = { "looking-glass", "WxH", "with shared memory for this resolution" },
 	[OPT_HDR] = { "hdr", NULL, "the frames are HDR" },
 	[OPT_RELEASE] = { "release", "NAME", "size it for this Looking Glass: B7 or master" },
-	[OPT_LEDGER] = { "ledger", NULL, "only tell the module of capacities and slices" },
-	[OPT_MODEL] = { "model", "ID", "ask about a model of the catalog, not a live GPU" },
+	[OPT_LEDGER] = { "ledger", NULL, "only bring the ledger and the CDI file up to date" },
+	[OPT_MODEL] = { "model", "MODEL", "ask about a model of the catalog, not a live GPU" },
 	[OPT_HAVE] = { "have", "PROFILE@START", "as if this slice existed; may be repeated" },
 	[OPT_GPUS] = { "gpus", "N", "this many GPUs" },
 	[OPT_CHECK] = { "check", NULL, "change nothing, and exit 3 if something differs" },
@@ -158,6 +158,27 @@ void options_help(uint64_t mask)
 			printf("  --%-20s %s\n",
 			       strf("%s %s", specs[id].name, str_or(specs[id].value, "")),
 			       specs[id].help);
+}
+
+struct strings option_names(uint64_t mask)
+{
+	struct strings names = {};
+	int id;
+
+	for (id = 0; id < OPT_COUNT; id++)
+		if (mask & BIT(id))
+			vec_push(&names, strf("--%s", specs[id].name));
+	return names;
+}
+
+const char *option_value_name(const char *word)
+{
+	int id;
+
+	for (id = 0; id < OPT_COUNT; id++)
+		if (streq(str_after(word, "--"), specs[id].name))
+			return specs[id].value;
+	return NULL;
 }
 
 int option_count(enum option_id id, int max, int *count)

@@ -24,6 +24,9 @@ int pick_refuse(const struct scene *scene, const struct pick *pick);
 json_t *env_json(const struct targets *chosen);
 json_t *pick_json(const struct scene *scene, const struct pick *pick);
 
+/* export-fleet.c: write the file that container engines read. */
+int cdi_refresh(const struct scene *scene);
+
 /* encode.c */
 int encoding_options(struct encoding *encoding, const struct strings *words);
 

@@ -2,8 +2,10 @@
 /* The entry point of the udev rules, the units and the initramfs hooks */
 
 #include <stdio.h>
+#include <unistd.h>
 
 #include "cmd/change.h"
+#include "cmd/pick.h"
 #include "host/boot.h"
 #include "host/file.h"
 #include "host/gpu.h"
@@ -40,15 +42,14 @@ static int publish(struct change *c, const void *unused)
 
 static int publish_ledger(void)
 {
-	struct devices all;
+	struct scene scene;
 
-	if (opt[OPT_DRY_RUN] || !module_is_loaded())
+	if (opt[OPT_DRY_RUN])
 		return ST_OK;
-	if (!gpus_may_publish())
+	if (geteuid())
 		return fail(ST_FAILED, "this needs root");
-	all = scan_pci();
-	gpus_observe(&all, LOOK_PUBLISH);
-	return gpus_published();
+	scene = scene_observe(LOOK_PUBLISH);
+	return cdi_refresh(&scene) ?: gpus_published();
 }
 
 /* NVIDIA's driver takes a GPU well before NVML or nvidia-vgpud answer for it. */

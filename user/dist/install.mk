@@ -9,6 +9,7 @@ LIBDIR := $(if $(filter /usr /usr/,$(PREFIX)),/usr/lib,/usr/local/lib)
 UNITDIR := $(LIBDIR)/systemd/system
 DKMSDIR := /usr/src/gpuslice-$(VERSION)
 DIST := user/dist
+ZSH_FOLDER ?= site-functions
 SUBSTITUTE = s|@SBINDIR@|$(SBINDIR)|g; s|@UNITDIR@|$(UNITDIR)|g; \
 	s|@LIBPCI@|$(call libdir,libpci)/$(call soname,libpci,libpci)|g
 
@@ -26,6 +27,9 @@ FILES := \
 	$(DIST)/initramfs/dracut-hook:/usr/lib/dracut/modules.d/90gpuslice/gpuslice-early.sh \
 	$(DIST)/initramfs/mkinitcpio-install:/usr/lib/initcpio/install/gpuslice \
 	$(DIST)/initramfs/mkinitcpio-hook:/usr/lib/initcpio/hooks/gpuslice \
+	$(DIST)/completion/bash:$(PREFIX)/share/bash-completion/completions/gpuslice \
+	$(DIST)/completion/zsh:$(PREFIX)/share/zsh/$(ZSH_FOLDER)/_gpuslice \
+	$(foreach f,$(wildcard docs/*.5),$f:$(PREFIX)/share/man/man5/$(notdir $f)) \
 	docs/gpuslice.8:$(PREFIX)/share/man/man8/gpuslice.8
 
 # sbin is not in a user's PATH, unless it is the same folder as bin.
@@ -80,4 +84,19 @@ endif
 		"$(DESTDIR)/usr/lib/dracut/modules.d/90gpuslice"
 	@$(reload)
 
-.PHONY: install install-files install-driverctl uninstall
+# It is never run: dpkg reads from it which libraries the helper needs.
+$(O)/links-all: $(OBJECTS)
+	$(CC) $(LDFLAGS) -o $@ $^ -Wl,--no-as-needed $(shell pkg-config --libs $(filter-out vulkan,$(LIBS)))
+
+DEB := $(O)/deb/gpuslice-$(VERSION)
+
+deb:
+	rm -rf $(O)/deb
+	mkdir -p $(DEB)
+	cp -r --parents Makefile Kbuild dkms.conf README.md data docs kmod user tests/tests.mk $(DEB)
+	mv $(DEB)/$(DIST)/debian $(DEB)
+	sed -i 's/@VERSION@/$(VERSION)/' $(DEB)/debian/changelog
+	cd $(DEB) && env -u MAKEFLAGS -u O dpkg-buildpackage --build=binary --no-sign \
+		--ignore-builtin-builddeps
+
+.PHONY: deb install install-files install-driverctl uninstall

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* A card's file in /etc/gpuslice; docs/saved-state.md has the format. */
+/* A card's file in /etc/gpuslice; docs/gpuslice.5 has the format. */
 #ifndef FORMAT_RECORD_H
 #define FORMAT_RECORD_H
 

@@ -44,7 +44,7 @@ void file_drop_temporary(const char *path);
 int dir_make(const char *path);
 /* Of a file in RUN_DIR, for up to @wait_ms. Returns the descriptor that holds it, or -errno. */
 int file_lock(const char *path, int wait_ms);
-/* Atomically, to a file that the user named; a status */
+/* Atomically, to a file that the user named; NULL deletes. Returns a status. */
 int output_write(const char *path, const char *content);
 
 /* A trimmed sysfs value, or NULL. Without a @name, @dir is the file. */

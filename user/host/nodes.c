@@ -54,7 +54,7 @@ static const char *capability(const char *name)
 
 static struct strings nvidia_nodes(const struct target *target, bool shared)
 {
-	int minor = nvidia_minor(target->dev);
+	int minor = target->gpu->asleep ? -1 : nvidia_minor(target->dev);
 	const char *gi = target->part ? strf("gpu%d/gi%d", minor, target->slice->id) : NULL;
 	const char *gi_node = gi ? capability(gi) : NULL;
 	const char *ci_node = gi ? capability(strf("%s/ci%d", gi, target->part->id)) : NULL;

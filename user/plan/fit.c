@@ -136,13 +136,13 @@ static void hand_out(struct board *board, struct demand *demand, struct tally ta
 		     const struct slices *wanted, size_t *kinds)
 {
 	struct slice *place;
-	size_t first = board->placed.n, kind, i;
+	size_t next = board->placed.n, kind, i;
 	int n;
 
 	layout_place(board, demand, take);
-	place = board->placed.v + first;
 	for (kind = 0; kind < demand->kinds; kind++) {
-		for (n = 0, i = 0; n < take.n[kind]; n++, place++) {
+		for (n = 0, i = 0; n < take.n[kind]; n++) {
+			place = &board->placed.v[next++];
 			while (kinds[i] != kind || wanted->v[i].start >= 0)
 				i++;
 			kinds[i] = MAX_DEMANDS;
