@@ -115,8 +115,13 @@ static int missing_modules(struct change *c, struct strings *modules)
 	vec_each(move, &c->moves)
 		if (move->to == TO_DRIVER || (move->to == TO_OVERRIDE && move->load))
 			status = status ?: need_driver(move->dev->bus, &move->driver, modules);
-	vec_each(driver, &c->vf_drivers)
-		status = status ?: need_driver("pci", driver, modules);
+	vec_each(driver, &c->vf_drivers) {
+		/* Most VFs want what the one before them got. */
+		if (driver > c->vf_drivers.v && streq(driver->name, driver[-1].name))
+			*driver = driver[-1];
+		else
+			status = status ?: need_driver("pci", driver, modules);
+	}
 	return status;
 }
 
@@ -285,7 +290,7 @@ int change_run(struct change *c, int (*body)(struct change *c, const void *arg),
 		status = geteuid() ? fail(ST_FAILED, "this needs root; --dry-run does not") :
 				     executor_lock(opt[OPT_FORCE]);
 	if (!status) {
-		c->all = scan_pci();
+		c->all = c->only ? scan_family(c->only) : scan_pci();
 		c->records = store_load();
 		c->initramfs = initramfs_content(&c->records);
 		status = body(c, arg);

@@ -11,6 +11,7 @@
 #include "plan/saved.h"
 
 struct change {
+	const char *only; /* scan no more than this device's family */
 	struct devices all;
 	struct records records;
 

@@ -118,8 +118,11 @@ static int run(const char *device, const char *driver, bool load)
 {
 	struct request r = { .driver = driver && *driver ? driver : NULL, .load = load };
 	struct change c = { .net = NET_IF_ROUTED, .quiet = true };
+	int status = parse_device(&r, device);
 
-	return parse_device(&r, device) ?: change_run(&c, apply, &r);
+	/* Loading may have to say where else a saved card is. */
+	c.only = load ? NULL : r.name;
+	return status ?: change_run(&c, apply, &r);
 }
 
 int cmd_set_override(const char **args)

@@ -70,10 +70,9 @@ static const char *unbind_device(const struct device *dev)
 	return error_text(attr_write(device_dir(dev), "driver/unbind", dev->name));
 }
 
+/* Linux leaves a device that has a driver alone. */
 static const char *ask_for_probe(const struct device *dev)
 {
-	if (bound_driver(dev))
-		return NULL;
 	return error_text(attr_write(strf("/sys/bus/%s", dev->bus), "drivers_probe", dev->name));
 }
 

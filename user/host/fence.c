@@ -9,6 +9,8 @@
 #include "host/fence.h"
 #include "host/file.h"
 
+#define NO_GROUP 1
+
 struct fence {
 	int group;
 	int fd;
@@ -36,28 +38,34 @@ static void raise_file_limit(void)
 	}
 }
 
-int fence_take(int group)
+static int take(int group, const char *name)
 {
-	const char *name = strf("%d", group), *path;
+	const char *path = strf("/dev/vfio/%s", name);
 	struct fence *fence;
-	int fd;
+	int fd, err;
 
-	if (!file_exists(strf("/sys/class/vfio/%s", name)))
-		name = strf("noiommu-%d", group);
-	if (!file_exists(strf("/sys/class/vfio/%s", name)))
-		return 0;
-
-	path = strf("/dev/vfio/%s", name);
 	vec_each(fence, &fences)
 		if (fence->group == group && still_holds(fence, path))
 			return 0;
+	fd = open(path, O_RDWR | O_CLOEXEC);
+	if (fd < 0) {
+		err = errno;
+		/* sysfs decides whether there is such a group; /dev may lack its node. */
+		return file_exists(strf("/sys/class/vfio/%s", name)) ? -err : NO_GROUP;
+	}
 	if (!fences.n)
 		raise_file_limit();
-	fd = open(path, O_RDWR | O_CLOEXEC);
-	if (fd < 0)
-		return -errno;
 	vec_push(&fences, (struct fence){ group, fd });
 	return 0;
+}
+
+int fence_take(int group)
+{
+	int err = take(group, strf("%d", group));
+
+	if (err == NO_GROUP)
+		err = take(group, strf("noiommu-%d", group));
+	return err == NO_GROUP ? 0 : err;
 }
 
 void fence_drop_all(void)

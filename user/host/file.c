@@ -48,10 +48,15 @@ const char *data_path(const char *name)
 /* Paths that are used once stay off the heap: a scan makes thousands. */
 static const char *join(char buf[PATH_MAX], const char *dir, const char *name)
 {
-	int len = snprintf(buf, PATH_MAX, "%s%s%s%s", str_or(root, ""), dir, name ? "/" : "",
-			   str_or(name, ""));
+	const char *base = str_or(root, "");
+	char *end;
 
-	return len < PATH_MAX ? buf : "";
+	if (strlen(base) + strlen(dir) + strlen(str_or(name, "")) + 2 > PATH_MAX)
+		return "";
+	end = stpcpy(stpcpy(buf, base), dir);
+	if (name)
+		stpcpy(stpcpy(end, "/"), name);
+	return buf;
 }
 
 /* @path is below the root. */

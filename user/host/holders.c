@@ -7,14 +7,18 @@
 #include <dirent.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <linux/kcmp.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <sys/sysmacros.h>
 #include <unistd.h>
 
 #include "host/file.h"
 #include "host/usage.h"
+
+#define KTHREADD 2
 
 struct search {
 	const struct nodes *nodes;
@@ -179,16 +183,32 @@ static void check_process(struct search *search, const char *proc)
 	closedir(tasks);
 }
 
+/* Not in a PID namespace, where 2 is an ordinary process with a program */
+static bool sees_kthreadd(const char *self)
+{
+	return host_is_live() && str_number(self, 10, INT32_MAX) == getpid() &&
+	       streq(attr_read("/proc/2", "comm"), "kthreadd") && !link_read("/proc/2", "exe");
+}
+
+/* Most of /proc is kernel threads. They share kthreadd's empty file table, which one call tells. */
+static bool is_kernel_thread(const char *pid)
+{
+	return !syscall(SYS_kcmp, KTHREADD, (int)str_number(pid, 10, INT32_MAX), KCMP_FILES, 0, 0);
+}
+
 void holders_find(const struct nodes *nodes)
 {
-	const char *proc = host_path("/proc"), *self = link_read("/proc", "self");
 	struct search search = { .nodes = nodes };
+	const char *proc = host_path("/proc"), *self;
 	DIR *dir = nodes->n ? opendir(proc) : NULL;
+	bool kthreadd;
 
 	if (!dir)
 		return;
+	self = link_read("/proc", "self");
+	kthreadd = sees_kthreadd(self);
 	while ((search.pid = next_entry(dir)))
-		if (!streq(search.pid, self))
+		if (!streq(search.pid, self) && !(kthreadd && is_kernel_thread(search.pid)))
 			check_process(&search, proc);
 	closedir(dir);
 }

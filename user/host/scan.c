@@ -19,10 +19,10 @@ struct device *scan_device(const char *bus, const char *name)
 	dev->bus = bus;
 	dev->name = name;
 	dir = device_dir(dev);
-	if (!file_exists(dir))
-		return NULL;
 	dev->driver = link_name(dir, "driver");
 	dev->group = (int)str_number(link_name(dir, "iommu_group"), 10, INT32_MAX);
+	if (!dev->driver && dev->group < 0 && !file_exists(dir))
+		return NULL;
 	dev->address = streq(bus, "pci") ? address_parse(name) : ADDRESS_NONE;
 	return dev;
 }
@@ -85,9 +85,8 @@ static void find_vfs(const struct devices *all, struct device *pf)
 	}
 }
 
-struct devices scan_pci(void)
+static struct devices scan_named(struct strings names)
 {
-	struct strings names = dir_list(PCI_DEVICES);
 	struct devices all = {};
 	struct device *dev, **each;
 	const char **name;
@@ -110,6 +109,22 @@ struct devices scan_pci(void)
 		dev->boot_display = device_is_gpu(dev) && console_is_on(dev);
 	}
 	return all;
+}
+
+struct devices scan_pci(void)
+{
+	return scan_named(dir_list(PCI_DEVICES));
+}
+
+struct devices scan_family(const char *name)
+{
+	const char *pf = str_or(link_name(strf(PCI_DEVICES "/%s", name), "physfn"), name);
+	struct strings names = {};
+
+	for (name = pf; name;
+	     name = link_name(strf(PCI_DEVICES "/%s", pf), strf("virtfn%zu", names.n - 1)))
+		vec_push(&names, name);
+	return scan_named(names);
 }
 
 bool scan_asleep(const struct device *dev)

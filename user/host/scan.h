@@ -9,6 +9,8 @@
 
 /* Every PCI device, by address. Takes no device's lock and wakes none. */
 struct devices scan_pci(void);
+/* The same for one device, with its PF and that one's VFs */
+struct devices scan_family(const char *name);
 /* A device of any bus, with no more than its driver and group; NULL if absent */
 struct device *scan_device(const char *bus, const char *name);
 /* Add what a PCI device is, and how many VFs it can have. */

@@ -4,6 +4,7 @@
 #include <dirent.h>
 #include <errno.h>
 #include <stdio.h>
+#include <sys/stat.h>
 #include <sys/sysmacros.h>
 
 #include "host/fence.h"
@@ -123,12 +124,17 @@ static void visit(struct walk *walk, const char *dir, int depth)
 
 static void walk_tree(struct walk *walk, const char *dir, int depth)
 {
-	DIR *stream = opendir(host_path(dir));
 	struct dirent *entry;
+	struct stat st;
+	DIR *stream;
 
-	if (!stream)
+	if (stat(host_path(dir), &st))
 		return;
 	visit(walk, dir, depth);
+	/* A folder with two links has no folders in it, and most are so. */
+	stream = st.st_nlink == 2 ? NULL : opendir(host_path(dir));
+	if (!stream)
+		return;
 	while (depth < MAX_DEPTH && (entry = readdir(stream)))
 		if (entry->d_type == DT_DIR && *entry->d_name != '.' &&
 		    !streq(entry->d_name, "power"))

@@ -43,13 +43,21 @@ char *str_dup(const char *s)
 
 char *vstrf(const char *fmt, va_list ap)
 {
-	char *text, *kept;
+	char first[256], *text;
+	va_list again;
+	int len;
 
-	if (vasprintf(&text, fmt, ap) < 0)
+	va_copy(again, ap);
+	len = vsnprintf(first, sizeof(first), fmt, ap);
+	if (len < 0)
 		errx(1, "out of memory");
-	kept = str_dup(text);
-	free(text);
-	return kept;
+	text = zalloc((size_t)len + 1);
+	if (len < (int)sizeof(first))
+		memcpy(text, first, len);
+	else
+		vsnprintf(text, (size_t)len + 1, fmt, again);
+	va_end(again);
+	return text;
 }
 
 char *strf(const char *fmt, ...)
