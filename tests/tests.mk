@@ -4,7 +4,18 @@ check:
 	+@tests/run unit dkms vm system
 
 check-slow:
-	+@tests/run faults kernels initramfs newhost
+	+@tests/run faults kernels initramfs newhost packages
+
+check-parsers:
+	+@tests/run sanitize fuzz
+
+check-debug:
+	+@tests/run debug
+
+bench:
+	@tests/rig/setup
+	@tests/rig/build bench-tools trixie
+	@tests/rig/boot -t 1200 /src/build/guest/tests/bench/bench $(ONLY)
 
 lint:
 	+@tests/lint
@@ -25,18 +36,24 @@ GUEST_TOOLS := $(addprefix $(O)/bin/,init gpusim gpuslice driverctl libnvidia-ml
 unit-tests: all $(UNIT_TESTS)
 guest-tools: all $(GUEST_TOOLS)
 guest-tests: $(GUEST_TESTS)
+bench-tools: guest-tools $(O)/tests/bench/bench $(O)/tests/bench/bare
 
 $(O)/tests/%.o: tests/%.c
 	@mkdir -p $(@D) $(O)/bin
 	$(CC) $(TEST_CFLAGS) -O0 -MMD -MP -c -o $@ $<
 
-$(UNIT_TESTS): %: %.o $(O)/tests/lib/tree.o \
+$(O)/tests/fuzz/fuzz: private LDFLAGS += -fsanitize=fuzzer
+$(UNIT_TESTS) $(O)/tests/fuzz/fuzz: %: %.o $(O)/tests/lib/tree.o \
 		$(sort $(TEST_LIB) $(filter-out %/main.o,$(OBJECTS)))
 	ln -sfn $(CURDIR)/data $(O)/tests/data
 	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(OUR_LIBS)
 
 $(GUEST_TESTS): %: %.o $(GUEST_LIB) $(O)/bin/libnvidia-ml.so.1
 	$(CC) -o $@ -Wl,--as-needed $^ $(OUR_LIBS) $(shell pkg-config --libs libnl-genl-3.0)
+
+$(O)/tests/bench/bench: $(O)/tests/lib/tree.o $(GUEST_LIB)
+$(O)/tests/bench/bench $(O)/tests/bench/bare: %: %.o
+	$(CC) -o $@ $^ -Wl,--as-needed $(OUR_LIBS)
 
 $(O)/bin/init $(O)/bin/gpusim: $(O)/bin/%: $(O)/tests/rig/%.o $(O)/tests/rig/cards.o
 	$(CC) -static -s -o $@ $^
@@ -55,6 +72,7 @@ $(addprefix $(O)/bin/,libnvidia-ml.so.1 fault.so vulkan-icd.so): | $(O)/bin/init
 print-flags:
 	@echo '$(subst ','\'',$(TEST_CFLAGS))'
 
-.PHONY: check check-slow lint demo shell unit-tests guest-tools guest-tests print-flags
+.PHONY: check check-slow check-parsers check-debug bench lint demo shell
+.PHONY: unit-tests guest-tools guest-tests bench-tools print-flags
 
 -include $(wildcard $(O)/tests/*/*.d)

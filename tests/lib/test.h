@@ -5,9 +5,21 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <stdlib.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include "lib/run.h"
+
+/* A debug kernel takes longer over everything. */
+static inline unsigned int slowness(void)
+{
+	const char *factor = getenv("TEST_SLOWNESS");
+
+	return factor ? strtoul(factor, NULL, 10) : 1;
+}
+
+#define alarm(seconds) alarm((seconds)*slowness())
 
 /* After ours, since it defines ARRAY_SIZE only where that is missing */
 #include "kselftest_harness.h"

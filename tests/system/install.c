@@ -12,10 +12,13 @@
 
 PLAIN_FIXTURE(install)
 
-TEST_F_TIMEOUT(install, through_dkms, 400)
+/* The helper is compiled already, since that would take ten minutes here. The module is not. */
+TEST_F_TIMEOUT(install, from_a_clone_that_is_then_deleted, 600)
 {
 	EXPECT_NE(0, run("modinfo gpuslice"));
-	SH("make -C /src O=build/guest install install-driverctl");
+	SH("git config --global safe.directory '*'; git clone -q file:///src/build/guest/origin /tmp/clone; "
+	   "install -Dt /tmp/clone/build /src/build/guest/gpuslice; "
+	   "make -C /tmp/clone -o build/gpuslice install install-driverctl; rm -r /tmp/clone");
 	EXITS(0, run("dkms status gpuslice"));
 	HAS(out, ": installed");
 	IS("navi10", cat(BOOKS "02:00.0/reset/family"));

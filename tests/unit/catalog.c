@@ -30,8 +30,9 @@ TEST(the_data_follows_its_schema_and_cites_its_sources)
 			keys = json_members(item->json, "source");
 			EXPECT_LT(0, keys.n) TH_LOG("%s", item->id);
 			vec_each(name, &keys)
-				EXPECT_TRUE(json_object_get(json_object_get(item->file, "sources"),
-							    *name))
+				EXPECT_NE(NULL,
+					  json_object_get(json_object_get(item->file, "sources"),
+							  *name))
 			TH_LOG("%s: %s", item->id, *name);
 		}
 	}
@@ -54,7 +55,7 @@ TEST(the_ids_agree_with_pci_ids)
 			if (!name || !die)
 				continue;
 			known++;
-			EXPECT_TRUE(strstr(str_slug(name, ""), die))
+			EXPECT_NE(NULL, strstr(str_slug(name, ""), die))
 			TH_LOG("%s is %s, not a %s", *id, name, die);
 		}
 	}
@@ -167,8 +168,9 @@ TEST(encode_goes_by_the_model)
 	size_t i;
 
 	for (i = 0; i < ARRAY_SIZE(cases); i++) {
-		GPUSLICE(streq(cases[i][1], "null") ? 0 : 3, "encode --json --model %s",
-			 cases[i][0]);
+		int status = streq(cases[i][1], "null") ? 0 : 3;
+
+		GPUSLICE(status, "encode --json --model %s", cases[i][0]);
 		IS(cases[i][1], field("limit"));
 	}
 	GPUSLICE(3, "encode --model b200 av1 1920x1080@60");

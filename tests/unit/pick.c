@@ -8,11 +8,14 @@
 
 static void no_selection(void)
 {
-	const char *path = getenv("PATH");
+	struct strings names = str_split(
+		"GPUSLICE_GPU CUDA_VISIBLE_DEVICES CUDA_DEVICE_ORDER ROCR_VISIBLE_DEVICES "
+		"HIP_VISIBLE_DEVICES ZE_AFFINITY_MASK ZE_ENABLE_PCI_ID_DEVICE_ORDER",
+		" ");
+	const char **name;
 
-	path = str_dup(path);
-	clearenv();
-	setenv("PATH", path, 1);
+	vec_each(name, &names)
+		unsetenv(*name);
 	tree_make();
 }
 

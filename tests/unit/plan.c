@@ -13,7 +13,9 @@ static struct geometry *mig_of(const char *name)
 {
 	const struct item *model;
 
-	return catalog_model(name, &model) ? NULL : catalog_geometry(model, true);
+	if (catalog_model(name, &model))
+		abort();
+	return catalog_geometry(model, true);
 }
 
 /* Written apart from the planner: it knows only the tables. */

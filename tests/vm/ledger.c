@@ -147,7 +147,7 @@ struct board {
 	int admitted, refused;
 };
 
-static void race(volatile struct board *board, int me, unsigned int seed)
+static void race(struct board *board, int me, unsigned int seed)
 {
 	struct gpuslice_lease batch[] = { { FIRST }, { SECOND } };
 	int fd, gpu;
@@ -170,7 +170,7 @@ static void race(volatile struct board *board, int me, unsigned int seed)
 	}
 }
 
-static pid_t racer(volatile struct board *board, int me, unsigned int seed)
+static pid_t racer(struct board *board, int me, unsigned int seed)
 {
 	pid_t pid = fork();
 
@@ -191,8 +191,8 @@ static void freeze(const pid_t *pids, int signal)
 
 TEST_F_TIMEOUT(ledger, racers_that_are_killed_never_overbook, 200)
 {
-	volatile struct board *board = mmap(NULL, sizeof(*board), PROT_READ | PROT_WRITE,
-					    MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+	struct board *board = mmap(NULL, sizeof(*board), PROT_READ | PROT_WRITE,
+				   MAP_SHARED | MAP_ANONYMOUS, -1, 0);
 	unsigned int seed = 1;
 	pid_t pids[RACERS];
 	uint64_t sum, used;

@@ -56,6 +56,25 @@ static int set_pins(int count, const char *path, const char *to)
 	return nl_send_sync(sock, msg);
 }
 
+static int set_ledger(int count, int kind, const char *name, uint64_t memory)
+{
+	struct nl_msg *msg = request(GPUSLICE_CMD_SET_LEDGER, 0);
+	struct nlattr *nest;
+
+	nla_put_string(msg, GPUSLICE_A_ADDRESS, "0000:01:00.0");
+	nla_put_u64(msg, GPUSLICE_A_MEMORY_TOTAL, 100);
+	while (count--) {
+		nest = nla_nest_start(msg, GPUSLICE_A_ENTRY | NLA_F_NESTED);
+		nla_put_u32(msg, GPUSLICE_ENTRY_A_KIND, kind);
+		if (name)
+			nla_put_string(msg, GPUSLICE_ENTRY_A_NAME, name);
+		nla_put_string(msg, GPUSLICE_ENTRY_A_PROFILE, "type");
+		nla_put_u64(msg, GPUSLICE_ENTRY_A_MEMORY, memory);
+		nla_nest_end(msg, nest);
+	}
+	return nl_send_sync(sock, msg);
+}
+
 static int add_line(struct nl_msg *msg, void *lines)
 {
 	struct nlattr *a[GPUSLICE_A_MAX + 1];
@@ -106,10 +125,12 @@ TEST_F(netlink, changes_need_cap_sys_admin)
 	ASSERT_EQ(0, syscall(SYS_capset, &header, only_net));
 	EXPECT_EQ(-NLE_PERM, record_reset("0000:01:00.0", false));
 	EXPECT_EQ(-NLE_PERM, set_pins(0, NULL, NULL));
+	EXPECT_EQ(-NLE_PERM, set_ledger(0, 0, NULL, 0));
 
 	ASSERT_EQ(0, unshare(CLONE_NEWUSER));
 	EXPECT_EQ(-NLE_PERM, record_reset("0000:01:00.0", false));
 	EXPECT_EQ(-NLE_PERM, set_pins(0, NULL, NULL));
+	EXPECT_EQ(-NLE_PERM, set_ledger(0, 0, NULL, 0));
 	IS("0", cat(BOOKS "01:00.0/reset/attempts"));
 }
 
@@ -128,6 +149,43 @@ TEST_F(netlink, bad_pins_leave_the_old_ones)
 	EXPECT_GT(0, nl_send_sync(sock, msg));
 	sim_add(1, "navi10");
 	IS("vfio-pci", driver("01:00.0"));
+}
+
+TEST_F(netlink, slices_are_taken_past_capacity_but_not_malformed)
+{
+	sim_add(1, "navi10");
+	ASSERT_EQ(0, set_ledger(GPUSLICE_MAX_SLICES, GPUSLICE_KIND_MDEV, "a", 1));
+	EXPECT_GT(0, set_ledger(GPUSLICE_MAX_SLICES + 1, GPUSLICE_KIND_MDEV, "a", 1));
+	EXPECT_GT(0, set_ledger(1, GPUSLICE_KIND_LEASE, "a", 1));
+	EXPECT_GT(0, set_ledger(1, GPUSLICE_KIND_MDEV, NULL, 1));
+	EXPECT_GT(0, set_ledger(1, GPUSLICE_KIND_MDEV, strf("%0*d", GPUSLICE_NAME_SIZE, 0), 1));
+	EXPECT_GT(0, set_ledger(1, GPUSLICE_KIND_MDEV, "a", GPUSLICE_MAX_AMOUNT));
+	IS("100", cat(BOOKS "01:00.0/slices/memory_total"));
+	IS("256", cat(BOOKS "01:00.0/slices/memory_used"));
+}
+
+/* Attributes of the wrong size, with lengths that run past the message, and unknown commands */
+TEST_F(netlink, garbage_gets_an_error)
+{
+	unsigned int seed = 1, i, round;
+	struct nl_msg *msg;
+	struct nlattr *attr;
+	char noise[64];
+
+	sim_add(1, "navi10");
+	for (round = 0; round < 400; round++) {
+		for (i = 0; i < sizeof(noise); i++)
+			noise[i] = (char)(rand_r(&seed) | 0x80);
+		msg = request((int)round % (GPUSLICE_CMD_SET_LEDGER + 2), 0);
+		attr = nla_reserve(
+			msg, rand_r(&seed) % (GPUSLICE_A_MAX + 2) | (round & 8 ? NLA_F_NESTED : 0),
+			33);
+		memcpy(nla_data(attr), noise, 33);
+		attr->nla_len += round & 16 ? 100 : 0;
+		EXPECT_GT(0, nl_send_sync(sock, msg));
+		nl_socket_free(sock);
+	}
+	IS("0", cat(BOOKS "01:00.0/slices/count"));
 }
 
 TEST_F(netlink, a_pin_checks_the_bridge_path)

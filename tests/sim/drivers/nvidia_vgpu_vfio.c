@@ -78,7 +78,7 @@ static void give_back(struct parent *parent)
 
 static const struct vfio_device_ops vfio_ops = {
 	.name = "nvidia-vgpu-vfio",
-#if LINUX_VERSION_CODE < KERNEL_VERSION(6, 2, 0)
+#if LINUX_VERSION_MAJOR == 6 && LINUX_VERSION_PATCHLEVEL == 1
 	.release = vfio_free_device,
 #endif
 #if IS_ENABLED(CONFIG_IOMMUFD)
