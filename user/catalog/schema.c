@@ -14,24 +14,20 @@
 #define MAX_MIB (1 << 24)
 #define MAX_FIGURE 1000000
 
-/* clang-format off */
-#define ID { "id", FIELD_ID, .required = true }
-#define ORIGIN { "notes", FIELD_TEXTS }, { "source", FIELD_TEXTS }, { "inferred", FIELD_TEXTS }, {}
-#define CHIP \
-	{ "name", FIELD_TEXT }, { "vendor", FIELD_TEXT }, { "architecture", FIELD_TEXT }, \
-	{ "bus_bits", FIELD_COUNT, MAX_FIGURE }, { "bandwidth_gbs", FIELD_NUMBER, MAX_FIGURE }, \
-	{ "tdp_w", FIELD_NUMBER, MAX_FIGURE }, { "cores", FIELD_COUNT, MAX_FIGURE }, \
-	{ "sms", FIELD_COUNT, MAX_FIGURE }, { "mig", FIELD_FLAG }, { "sriov", FIELD_FLAG }, \
-	{ "encoders", FIELD_COUNT, MAX_ENGINES }, { "decoders", FIELD_COUNT, MAX_ENGINES }
-#define ENGINES \
-	{ "compute_slices", FIELD_COUNT, MAX_PARTS }, { "memory_mib", FIELD_COUNT, MAX_MIB }, \
-	{ "encoders", FIELD_COUNT, MAX_ENGINES }, { "decoders", FIELD_COUNT, MAX_ENGINES }, \
-	{ "jpeg", FIELD_COUNT, MAX_ENGINES }, { "ofa", FIELD_COUNT, MAX_ENGINES }
-/* clang-format on */
-
 static const struct field model[] = {
-	ID,
-	CHIP,
+	{ "id", FIELD_ID, .required = true },
+	{ "name", FIELD_TEXT },
+	{ "vendor", FIELD_TEXT },
+	{ "architecture", FIELD_TEXT },
+	{ "bus_bits", FIELD_COUNT, MAX_FIGURE },
+	{ "bandwidth_gbs", FIELD_NUMBER, MAX_FIGURE },
+	{ "tdp_w", FIELD_NUMBER, MAX_FIGURE },
+	{ "cores", FIELD_COUNT, MAX_FIGURE },
+	{ "sms", FIELD_COUNT, MAX_FIGURE },
+	{ "mig", FIELD_FLAG },
+	{ "sriov", FIELD_FLAG },
+	{ "encoders", FIELD_COUNT, MAX_ENGINES },
+	{ "decoders", FIELD_COUNT, MAX_ENGINES },
 	{ "aliases", FIELD_TEXTS },
 	{ "pci_ids", FIELD_PCI_IDS },
 	{ "die", FIELD_ID },
@@ -47,23 +43,45 @@ static const struct field model[] = {
 	{ "vgpu_table", FIELD_ID },
 	{ "encoder_table", FIELD_ID },
 	{ "launch", FIELD_TEXT },
-	ORIGIN,
+	{ "notes", FIELD_TEXTS },
+	{ "source", FIELD_TEXTS },
+	{ "inferred", FIELD_TEXTS },
+	{},
 };
 
 static const struct field die[] = {
-	ID,
-	CHIP,
+	{ "id", FIELD_ID, .required = true },
+	{ "name", FIELD_TEXT },
+	{ "vendor", FIELD_TEXT },
+	{ "architecture", FIELD_TEXT },
+	{ "bus_bits", FIELD_COUNT, MAX_FIGURE },
+	{ "bandwidth_gbs", FIELD_NUMBER, MAX_FIGURE },
+	{ "tdp_w", FIELD_NUMBER, MAX_FIGURE },
+	{ "cores", FIELD_COUNT, MAX_FIGURE },
+	{ "sms", FIELD_COUNT, MAX_FIGURE },
+	{ "mig", FIELD_FLAG },
+	{ "sriov", FIELD_FLAG },
+	{ "encoders", FIELD_COUNT, MAX_ENGINES },
+	{ "decoders", FIELD_COUNT, MAX_ENGINES },
 	{ "wgps", FIELD_COUNT, MAX_FIGURE },
 	{ "ai_accelerators", FIELD_COUNT, MAX_FIGURE },
 	{ "media_engine", FIELD_TEXT },
 	{ "max_vgpus", FIELD_COUNT, GPUSLICE_MAX_SLICES },
-	ORIGIN,
+	{ "notes", FIELD_TEXTS },
+	{ "source", FIELD_TEXTS },
+	{ "inferred", FIELD_TEXTS },
+	{},
 };
 
 static const struct field mig_profile[] = {
 	{ "name", FIELD_NAME, .required = true },
 	{ "max_instances", FIELD_COUNT, GPUSLICE_MAX_UNITS, true },
-	ENGINES,
+	{ "compute_slices", FIELD_COUNT, MAX_PARTS },
+	{ "memory_mib", FIELD_COUNT, MAX_MIB },
+	{ "encoders", FIELD_COUNT, MAX_ENGINES },
+	{ "decoders", FIELD_COUNT, MAX_ENGINES },
+	{ "jpeg", FIELD_COUNT, MAX_ENGINES },
+	{ "ofa", FIELD_COUNT, MAX_ENGINES },
 	{ "profile_id", FIELD_COUNT, MAX_FIGURE },
 	{ "nvml_index", FIELD_COUNT, MAX_FIGURE },
 	{ "sms", FIELD_COUNT, MAX_FIGURE },
@@ -75,9 +93,19 @@ static const struct field mig_profile[] = {
 };
 
 static const struct field mig_table[] = {
-	ID,	 { "units", FIELD_COUNT, GPUSLICE_MAX_UNITS },
-	ENGINES, { "profiles", FIELD_LIST, MAX_PROFILES, true, mig_profile },
-	ORIGIN,
+	{ "id", FIELD_ID, .required = true },
+	{ "units", FIELD_COUNT, GPUSLICE_MAX_UNITS },
+	{ "compute_slices", FIELD_COUNT, MAX_PARTS },
+	{ "memory_mib", FIELD_COUNT, MAX_MIB },
+	{ "encoders", FIELD_COUNT, MAX_ENGINES },
+	{ "decoders", FIELD_COUNT, MAX_ENGINES },
+	{ "jpeg", FIELD_COUNT, MAX_ENGINES },
+	{ "ofa", FIELD_COUNT, MAX_ENGINES },
+	{ "profiles", FIELD_LIST, MAX_PROFILES, true, mig_profile },
+	{ "notes", FIELD_TEXTS },
+	{ "source", FIELD_TEXTS },
+	{ "inferred", FIELD_TEXTS },
+	{},
 };
 
 static const struct field vgpu_profile[] = {
@@ -94,12 +122,15 @@ static const struct field vgpu_profile[] = {
 };
 
 static const struct field vgpu_table[] = {
-	ID,
+	{ "id", FIELD_ID, .required = true },
 	{ "mixed", FIELD_FLAG },
 	{ "memory_mib", FIELD_COUNT, MAX_MIB },
 	{ "max_instances", FIELD_COUNT, GPUSLICE_MAX_SLICES },
 	{ "profiles", FIELD_LIST, MAX_PROFILES, true, vgpu_profile },
-	ORIGIN,
+	{ "notes", FIELD_TEXTS },
+	{ "source", FIELD_TEXTS },
+	{ "inferred", FIELD_TEXTS },
+	{},
 };
 
 static const struct field codec[] = {
@@ -115,11 +146,14 @@ static const struct field codec[] = {
 };
 
 static const struct field encoder_table[] = {
-	ID,
+	{ "id", FIELD_ID, .required = true },
 	{ "driver", FIELD_TEXT },
 	{ "cuda", FIELD_TEXT },
 	{ "codecs", FIELD_LIST, MAX_PROFILES, true, codec },
-	ORIGIN,
+	{ "notes", FIELD_TEXTS },
+	{ "source", FIELD_TEXTS },
+	{ "inferred", FIELD_TEXTS },
+	{},
 };
 
 static const struct field exception[] = {
@@ -129,19 +163,25 @@ static const struct field exception[] = {
 };
 
 static const struct field framebuffer[] = {
-	ID,
+	{ "id", FIELD_ID, .required = true },
 	{ "base_mib", FIELD_COUNT, MAX_MIB, true },
 	{ "from_mib", FIELD_COUNT, MAX_MIB, true },
 	{ "divisor", FIELD_COUNT, MAX_MIB, true },
 	{ "minimum_mib", FIELD_COUNT, MAX_MIB },
 	{ "exceptions", FIELD_LIST, MAX_PROFILES, false, exception },
-	ORIGIN,
+	{ "notes", FIELD_TEXTS },
+	{ "source", FIELD_TEXTS },
+	{ "inferred", FIELD_TEXTS },
+	{},
 };
 
 static const struct field not_gpu[] = {
 	{ "id", FIELD_TEXT, .required = true },
 	{ "name", FIELD_TEXT, .required = true },
-	ORIGIN,
+	{ "notes", FIELD_TEXTS },
+	{ "source", FIELD_TEXTS },
+	{ "inferred", FIELD_TEXTS },
+	{},
 };
 
 /* The sections come first, in the order of their enum. */

@@ -238,7 +238,7 @@ static int show_any_profile(const struct items *models, const char *name)
 		return show_profile(models->v, name);
 	return fail(ST_USAGE,
 		    "%s all have that profile; name one first, as in 'catalog show %s %s'",
-		    str_join(&ids, ", "), ids.v[0], str_quote(name));
+		    str_join(&ids, ", "), models->v->id, str_quote(name));
 }
 
 int cmd_catalog_show(const char **args)

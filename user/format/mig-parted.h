@@ -5,10 +5,12 @@
 
 #include "plan/gpu.h"
 
+VEC(filters, struct identity);
+
 struct mig_rule {
 	bool all;
 	uint64_t devices; /* a bit for each index */
-	VEC(filters, struct identity) filters; /* a subsystem of 0 is any */
+	struct filters filters; /* a subsystem of 0 is any */
 	bool enabled;
 	struct slices slices;
 };

@@ -89,6 +89,7 @@ const char *yaml_to_json(const char *text, json_t **json)
 {
 	json_auto_t *anchors = json_object();
 	struct reader r = { .anchors = anchors };
+	bool more;
 
 	*json = NULL;
 	if (!DL(yaml_parser_initialize)(&r.parser))
@@ -99,7 +100,9 @@ const char *yaml_to_json(const char *text, json_t **json)
 		next(&r);
 		*json = read_node(&r, 0);
 		next(&r);
-		if (next(&r) == YAML_DOCUMENT_START_EVENT && next(&r) != YAML_SCALAR_EVENT)
+		/* A final "---" starts an empty one. */
+		more = next(&r) == YAML_DOCUMENT_START_EVENT;
+		if (more && next(&r) != YAML_SCALAR_EVENT)
 			complain(&r, r.event.start_mark.line, "there is a second document");
 	}
 	DL(yaml_event_delete)(&r.event);

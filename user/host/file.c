@@ -51,8 +51,9 @@ static const char *join(char buf[PATH_MAX], const char *dir, const char *name)
 	const char *base = str_or(root, "");
 	char *end;
 
+	*buf = '\0';
 	if (strlen(base) + strlen(dir) + strlen(str_or(name, "")) + 2 > PATH_MAX)
-		return "";
+		return buf;
 	end = stpcpy(stpcpy(buf, base), dir);
 	if (name)
 		stpcpy(stpcpy(end, "/"), name);

@@ -23,7 +23,7 @@ void *nvml_function(const char *name, unsigned int *code)
 		started = !broken;
 	}
 	function = started ? dlsym(library, name) : NULL;
-	*code = broken ?: NV_FUNCTION_NOT_FOUND;
+	*code = broken;
 	/* The driver may yet come up. */
 	broken = library ? 0 : broken;
 	return function;

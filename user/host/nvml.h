@@ -6,15 +6,15 @@
 #include "host/nvml-calls.h"
 #include "lib/util.h"
 
-/* NULL, with the reason in *@code, if it cannot be called */
+/* NULL, if it cannot be called; *@code is then why NVML did not start, or 0 */
 void *nvml_function(const char *name, unsigned int *code);
 
 /* NVML(nvmlDeviceGetMigMode, device, &now, &next) gives NVML's return code. */
-#define NVML(function, ...)                                                   \
-	({                                                                    \
-		unsigned int __code;                                          \
-		typeof(function) *__call = nvml_function(#function, &__code); \
-		__call ? __call(__VA_ARGS__) : __code;                        \
+#define NVML(function, ...)                                                     \
+	({                                                                      \
+		unsigned int __code;                                            \
+		typeof(function) *__call = nvml_function(#function, &__code);   \
+		__call ? __call(__VA_ARGS__) : __code ?: NV_FUNCTION_NOT_FOUND; \
 	})
 
 /* Until this, we hold each GPU that we asked about. */

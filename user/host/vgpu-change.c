@@ -109,8 +109,9 @@ const char *vgpu_run(const struct device *parent, const struct action *action)
 /* NVIDIA's driver has no sriov_configure; its own program detaches the daemons and works round it. */
 static const char *sriov_manage(const struct device *pf, bool on)
 {
-	const char *argv[] = { SRIOV_MANAGE, on ? "-e" : "-d", pf->name, NULL };
-	const char *envp[] = { "PATH=/usr/sbin:/usr/bin:/sbin:/bin", NULL };
+	static const char *const envp[] = { "PATH=/usr/sbin:/usr/bin:/sbin:/bin", NULL };
+	const char *const *argv =
+		(const char *[]){ SRIOV_MANAGE, on ? "-e" : "-d", pf->name, NULL };
 	posix_spawn_file_actions_t files;
 	int err, status = 0;
 	pid_t pid;

@@ -12,19 +12,23 @@ struct rate {
 	int64_t pixels; /* a second, on one engine */
 };
 
+VEC(rates, struct rate);
+
 struct codec {
 	const char *name;
 	int max_width, max_height, max_fps; /* 0 is no known limit */
 	bool hdr, split_frame;
-	VEC(rates, struct rate) rates;
+	struct rates rates;
 };
+
+VEC(codecs, struct codec);
 
 struct encoder {
 	const char *name; /* of the GPU */
 	int engines; /* -1 if unknown */
 	int sessions; /* 0 is no cap */
 	bool system_wide; /* the cap counts the sessions of other GPUs too */
-	VEC(codecs, struct codec) codecs;
+	struct codecs codecs;
 };
 
 struct stream {
@@ -33,8 +37,10 @@ struct stream {
 	double fps;
 };
 
+VEC(streams, struct stream);
+
 struct encoding {
-	VEC(streams, struct stream) streams;
+	struct streams streams;
 	const char *preset;
 	bool hdr;
 };

@@ -209,12 +209,11 @@ static bool clear_for(struct board *board, const struct slice *want)
 	struct slices kept = {};
 
 	vec_each(slice, &board->have) {
-		if (!(profile_units(slice->profile, slice->start) & units))
-			vec_push(&kept, *slice);
-		else if (slice->user)
+		bool in_the_way = profile_units(slice->profile, slice->start) & units;
+
+		if (in_the_way && slice->user)
 			return false;
-		else
-			vec_push(&board->removals, *slice);
+		vec_push(in_the_way ? &board->removals : &kept, *slice);
 	}
 	pinned.user = "the request";
 	vec_push(&kept, pinned);

@@ -31,6 +31,8 @@ struct entry {
 
 VEC(entries, struct entry);
 
+VEC(numbers, int);
+
 struct gpu {
 	struct device *dev;
 	const char *model; /* its id in the catalog */
@@ -50,7 +52,7 @@ struct gpu {
 	bool has_vgpu; /* its driver makes them; otherwise the types are only the catalog's */
 	bool vgpu_is_vf; /* a VF is given a type, and there is no mdev */
 	bool needs_vfs; /* its vGPUs sit on VFs, and it has none yet */
-	VEC(numbers, int) vgpu_vfs; /* those that can have one; none where the GPU has them all */
+	struct numbers vgpu_vfs; /* those that can have one; none where the GPU has them all */
 	struct slices slices;
 
 	struct encoder encoder;

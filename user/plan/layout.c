@@ -5,6 +5,8 @@
 
 #include "plan/fit.h"
 
+VEC(found, struct choice *);
+
 struct walk {
 	const struct geometry *geometry;
 	struct demand *demand;
@@ -16,7 +18,7 @@ struct walk {
 
 	/* For layout_choices() */
 	void *seen;
-	VEC(found, struct choice *) found;
+	struct found found;
 	struct slices removals;
 
 	/* For layout_place() */

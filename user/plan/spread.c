@@ -24,14 +24,18 @@ struct state {
 	uint16_t budget; /* removals that may still be made */
 };
 
+VEC(weightings, struct weighting);
+
+VEC(bounds, int64_t *);
+
 struct search {
 	struct demand *demand;
 	size_t boards;
 	struct choices choices[MAX_BOARDS];
-	VEC(weightings, struct weighting) weightings;
+	struct weightings weightings;
 	struct weighting bulk; /* how much of a GPU each profile takes */
 	/* For each budget, board and weighting: the most that the boards from there on hold */
-	VEC(bounds, int64_t *) bounds;
+	struct bounds bounds;
 	void *failed;
 	struct choice *result;
 };

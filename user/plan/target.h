@@ -32,10 +32,10 @@ struct target {
 	const char *uuid; /* as the runtime writes it */
 
 	enum build build;
-	const char *evidence; /* for that */
+	bool named;
+	const char *evidence; /* for its build */
 	const char *unusable; /* why no work can run on it */
 	const char *excluded; /* why this command may not take it */
-	bool named;
 };
 
 VEC(targets, struct target *);
