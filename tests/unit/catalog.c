@@ -147,7 +147,7 @@ TEST_F(catalog, version_1_opens_whole)
 
 TEST(encode_goes_by_the_model)
 {
-	const char *const cases[][2] = {
+	const char *const rows[][2] = {
 		{ "rtx5090 H.265 3840X2160@60:4", "null" },
 		{ "b200 hevc 1280x720@30", "no-encoder" },
 		{ "rtx5090 hevc 3840x2160@60:7", "rate" },
@@ -167,11 +167,11 @@ TEST(encode_goes_by_the_model)
 	};
 	size_t i;
 
-	for (i = 0; i < ARRAY_SIZE(cases); i++) {
-		int status = streq(cases[i][1], "null") ? 0 : 3;
+	for (i = 0; i < ARRAY_SIZE(rows); i++) {
+		int status = streq(rows[i][1], "null") ? 0 : 3;
 
-		GPUSLICE(status, "encode --json --model %s", cases[i][0]);
-		IS(cases[i][1], field("limit"));
+		GPUSLICE(status, "encode --json --model %s", rows[i][0]);
+		IS(rows[i][1], field("limit"));
 	}
 	GPUSLICE(3, "encode --model b200 av1 1920x1080@60");
 	HAS(out, "B200 has no encoder");

@@ -104,13 +104,13 @@ TEST_F(restore, a_broken_file_is_kept_and_stops_no_other_card)
 	sim_add(2, "navi10");
 	GPUSLICE(0, "bind 02:00.0");
 	GPUSLICE(0, "unbind 02:00.0 --nosave");
-	put(SAVED "01:00.0.json", "{\"version\": 2}");
+	put(SAVED "01:00.0.json", "{\"version\": 99}");
 	GPUSLICE(2, "udev");
 	HAS(err, "a later gpuslice wrote it");
 	IS("vfio-pci", driver("02:00.0"));
 	GPUSLICE(2, "bind 01:00.0");
 	IS("amdgpu", driver("01:00.0"));
-	IS("{\"version\": 2}", cat(SAVED "01:00.0.json"));
+	IS("{\"version\": 99}", cat(SAVED "01:00.0.json"));
 	GPUSLICE(0, "forget 01:00.0");
 	GPUSLICE(0, "bind 01:00.0");
 }

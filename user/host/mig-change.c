@@ -128,7 +128,7 @@ const char *mig_run(struct device *dev, const struct action *action)
 	struct gpu gpu = { .dev = dev };
 	bool adding = action->op == OP_MIG_ADD;
 	struct slices parsed = {};
-	struct nv_device *device;
+	struct nv_device *device = NULL;
 	const char *problem;
 	struct slice *want;
 

@@ -5,7 +5,7 @@
 
 #include "plan/fit.h"
 
-/* About a second. No request for a GPU of the catalog has come near it. */
+/* Some seconds. A mix that all but fills dozens of GPUs can reach it. */
 #define WORK_LIMIT 30000000
 
 static struct fit invalid(const char *reason)

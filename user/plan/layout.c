@@ -233,7 +233,7 @@ void layout_place(struct board *board, struct demand *demand, struct tally take)
 		walk_beside(&walk, &board->have);
 
 	for (i = 0; i < demand->kinds; i++) {
-		for (n = 0, profile = walk.profile[i]; n < take.n[i]; n++) {
+		for (n = 0, profile = walk.profile[i]; profile && n < take.n[i]; n++) {
 			vec_push(&board->placed,
 				 (struct slice){
 					 .profile = profile,

@@ -57,7 +57,8 @@ const char *request_add(struct slices *wanted, const char *name, int64_t count, 
 		name += strlen("1c.");
 		if (compute > prefix(name, 'g'))
 			return "a compute instance is named like 1c.3g.40gb, and is no larger than its GPU instance";
-		compute %= prefix(name, 'g');
+		if (compute == prefix(name, 'g'))
+			compute = 0;
 	}
 	while (count--) {
 		slice = compute ? with_room(wanted, name, start, compute) : NULL;

@@ -66,6 +66,7 @@ FIELD(nv_process, pid, nvmlProcessInfo_t, pid);
 #define nv_ci_profile nvmlComputeInstanceProfileInfo_st
 #define nv_attributes nvmlDeviceAttributes_st
 #define nv_process nvmlProcessInfo_v2_st
-#pragma GCC diagnostic ignored "-Wpragmas"
+#if __GNUC__ >= 13
 #pragma GCC diagnostic ignored "-Wenum-int-mismatch"
+#endif
 #include "host/nvml-calls.h"
