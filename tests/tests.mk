@@ -3,8 +3,11 @@
 check:
 	+@tests/run unit dkms vm system
 
+check-faults:
+	+@tests/run faults
+
 check-slow:
-	+@tests/run faults kernels initramfs newhost packages
+	+@tests/run kernels initramfs newhost packages
 
 check-parsers:
 	+@tests/run sanitize fuzz
@@ -72,7 +75,7 @@ $(addprefix $(O)/bin/,libnvidia-ml.so.1 fault.so vulkan-icd.so): | $(O)/bin/init
 print-flags:
 	@echo '$(subst ','\'',$(TEST_CFLAGS))'
 
-.PHONY: check check-slow check-parsers check-debug bench lint demo shell
+.PHONY: check check-faults check-slow check-parsers check-debug bench lint demo shell
 .PHONY: unit-tests guest-tools guest-tests bench-tools print-flags
 
 -include $(wildcard $(O)/tests/*/*.d)
