@@ -177,6 +177,7 @@ TEST_F_TIMEOUT(second, slurmd_takes_the_gres, 120)
 	/* As nvidia-smi would */
 	words = str_split(field("text"), " ,=\n");
 	mkdir("/dev/nvidia-caps", 0755);
+	mkdir("/var/spool/slurmd", 0755);
 	vec_each(word, &words)
 		if (str_after(*word, "/dev/"))
 			mknod(*word, S_IFCHR | 0444, makedev(240, minor++));
