@@ -33,7 +33,7 @@ static const struct field *field_of(const char *key, size_t *rank)
 	struct strings others;
 	size_t i;
 
-	for (field = section_fields(SECTION_MODELS); field->key; field++) {
+	for (field = section_fields(SECTION_MODELS); field; field = field_next(field)) {
 		others = str_split(str_slug(field->key, ""), " ");
 		for (i = 0; i < ARRAY_SIZE(spellings); i++)
 			if (streq(spellings[i][0], field->key))

@@ -14,8 +14,15 @@
 #define MAX_MIB (1 << 24)
 #define MAX_FIGURE 1000000
 
-static const struct field model[] = {
-	{ "id", FIELD_ID, .required = true },
+static const struct field provenance[] = {
+	{ "notes", FIELD_TEXTS },
+	{ "source", FIELD_TEXTS },
+	{ "inferred", FIELD_TEXTS },
+	{},
+};
+
+/* What both a model and a die can have */
+static const struct field chip[] = {
 	{ "name", FIELD_TEXT },
 	{ "vendor", FIELD_TEXT },
 	{ "architecture", FIELD_TEXT },
@@ -28,6 +35,11 @@ static const struct field model[] = {
 	{ "sriov", FIELD_FLAG },
 	{ "encoders", FIELD_COUNT, MAX_ENGINES },
 	{ "decoders", FIELD_COUNT, MAX_ENGINES },
+	{ .members = provenance },
+};
+
+static const struct field model[] = {
+	{ "id", FIELD_ID, .required = true },
 	{ "aliases", FIELD_TEXTS },
 	{ "pci_ids", FIELD_PCI_IDS },
 	{ "die", FIELD_ID },
@@ -43,34 +55,16 @@ static const struct field model[] = {
 	{ "vgpu_table", FIELD_ID },
 	{ "encoder_table", FIELD_ID },
 	{ "launch", FIELD_TEXT },
-	{ "notes", FIELD_TEXTS },
-	{ "source", FIELD_TEXTS },
-	{ "inferred", FIELD_TEXTS },
-	{},
+	{ .members = chip },
 };
 
 static const struct field die[] = {
 	{ "id", FIELD_ID, .required = true },
-	{ "name", FIELD_TEXT },
-	{ "vendor", FIELD_TEXT },
-	{ "architecture", FIELD_TEXT },
-	{ "bus_bits", FIELD_COUNT, MAX_FIGURE },
-	{ "bandwidth_gbs", FIELD_NUMBER, MAX_FIGURE },
-	{ "tdp_w", FIELD_NUMBER, MAX_FIGURE },
-	{ "cores", FIELD_COUNT, MAX_FIGURE },
-	{ "sms", FIELD_COUNT, MAX_FIGURE },
-	{ "mig", FIELD_FLAG },
-	{ "sriov", FIELD_FLAG },
-	{ "encoders", FIELD_COUNT, MAX_ENGINES },
-	{ "decoders", FIELD_COUNT, MAX_ENGINES },
 	{ "wgps", FIELD_COUNT, MAX_FIGURE },
 	{ "ai_accelerators", FIELD_COUNT, MAX_FIGURE },
 	{ "media_engine", FIELD_TEXT },
 	{ "max_vgpus", FIELD_COUNT, GPUSLICE_MAX_SLICES },
-	{ "notes", FIELD_TEXTS },
-	{ "source", FIELD_TEXTS },
-	{ "inferred", FIELD_TEXTS },
-	{},
+	{ .members = chip },
 };
 
 static const struct field mig_profile[] = {
@@ -102,10 +96,7 @@ static const struct field mig_table[] = {
 	{ "jpeg", FIELD_COUNT, MAX_ENGINES },
 	{ "ofa", FIELD_COUNT, MAX_ENGINES },
 	{ "profiles", FIELD_LIST, MAX_PROFILES, true, mig_profile },
-	{ "notes", FIELD_TEXTS },
-	{ "source", FIELD_TEXTS },
-	{ "inferred", FIELD_TEXTS },
-	{},
+	{ .members = provenance },
 };
 
 static const struct field vgpu_profile[] = {
@@ -127,10 +118,7 @@ static const struct field vgpu_table[] = {
 	{ "memory_mib", FIELD_COUNT, MAX_MIB },
 	{ "max_instances", FIELD_COUNT, GPUSLICE_MAX_SLICES },
 	{ "profiles", FIELD_LIST, MAX_PROFILES, true, vgpu_profile },
-	{ "notes", FIELD_TEXTS },
-	{ "source", FIELD_TEXTS },
-	{ "inferred", FIELD_TEXTS },
-	{},
+	{ .members = provenance },
 };
 
 static const struct field codec[] = {
@@ -150,10 +138,7 @@ static const struct field encoder_table[] = {
 	{ "driver", FIELD_TEXT },
 	{ "cuda", FIELD_TEXT },
 	{ "codecs", FIELD_LIST, MAX_PROFILES, true, codec },
-	{ "notes", FIELD_TEXTS },
-	{ "source", FIELD_TEXTS },
-	{ "inferred", FIELD_TEXTS },
-	{},
+	{ .members = provenance },
 };
 
 static const struct field exception[] = {
@@ -169,19 +154,13 @@ static const struct field framebuffer[] = {
 	{ "divisor", FIELD_COUNT, MAX_MIB, true },
 	{ "minimum_mib", FIELD_COUNT, MAX_MIB },
 	{ "exceptions", FIELD_LIST, MAX_PROFILES, false, exception },
-	{ "notes", FIELD_TEXTS },
-	{ "source", FIELD_TEXTS },
-	{ "inferred", FIELD_TEXTS },
-	{},
+	{ .members = provenance },
 };
 
 static const struct field not_gpu[] = {
 	{ "id", FIELD_TEXT, .required = true },
 	{ "name", FIELD_TEXT, .required = true },
-	{ "notes", FIELD_TEXTS },
-	{ "source", FIELD_TEXTS },
-	{ "inferred", FIELD_TEXTS },
-	{},
+	{ .members = provenance },
 };
 
 /* The sections come first, in the order of their enum. */
@@ -208,6 +187,11 @@ const char *section_key(enum section section)
 const struct field *section_fields(enum section section)
 {
 	return file_fields[section].members;
+}
+
+const struct field *field_next(const struct field *field)
+{
+	return field[1].key ? &field[1] : field[1].members;
 }
 
 static bool is_text(const json_t *json, size_t max, const char *without)
@@ -282,13 +266,13 @@ static const char *check_object(const struct field *fields, const json_t *json)
 	if (!json_is_object(json))
 		return " must be an object";
 	json_object_foreach((json_t *)json, key, value) {
-		for (field = fields; field->key && !streq(field->key, key);)
-			field++;
-		problem = field->key ? schema_check_value(field, value) : " is an unknown key";
+		for (field = fields; field && !streq(field->key, key);)
+			field = field_next(field);
+		problem = field ? schema_check_value(field, value) : " is an unknown key";
 		if (problem)
 			return strf(".%s%s", str_printable(str_dup(key)), problem);
 	}
-	for (field = fields; field->key; field++)
+	for (field = fields; field; field = field_next(field))
 		if (field->required && !json_object_get(json, field->key))
 			return strf(".%s is missing", field->key);
 	return NULL;

@@ -42,8 +42,9 @@ struct field {
 };
 
 const char *section_key(enum section section);
-/* Ended by one without a key */
 const struct field *section_fields(enum section section);
+/* NULL after the last. A table ends in a row without a key, whose members carry it on. */
+const struct field *field_next(const struct field *field);
 /* These return what is wrong, and where below @json, or NULL. */
 const char *schema_check_value(const struct field *field, const json_t *json);
 const char *schema_check(const json_t *file);
