@@ -112,7 +112,7 @@ static int restore_reset(struct change *c, const void *name)
 int restore_resets(const char *only)
 {
 	struct records records = store_load();
-	struct devices all = scan_pci();
+	struct devices all = only ? scan_family(only) : scan_pci();
 	struct device **each, *gpu;
 	int status = ST_OK, one;
 	struct reset_report r;

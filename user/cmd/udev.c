@@ -73,7 +73,7 @@ static void wait_for_driver(const struct record *record, int64_t deadline)
 
 	for (pause = 100; !opt[OPT_DRY_RUN] && clock_ms() < deadline;
 	     pause += pause < 1000 ? 100 : 0) {
-		all = scan_pci();
+		all = scan_family(record->name);
 		pf = device_find(&all, record->name);
 		if (!pf || identity_mismatch(&record->identity, &pf->identity) ||
 		    is_ready(record, pf))
