@@ -7,6 +7,7 @@
 #include "host/file.h"
 #include "host/gpu.h"
 #include "host/netlink.h"
+#include "host/scan.h"
 
 #define CDI_FILE "/run/cdi/gpuslice.json"
 
@@ -75,9 +76,8 @@ int cmd_export_slurm(const char **args)
 	struct gpu **gpu;
 
 	vec_each(gpu, &scene.gpus)
-		if ((*gpu)->mig && (*gpu)->trouble && host_is_live())
-			return fail(ST_FAILED, "%s: its MIG state is not known, since %s",
-				    (*gpu)->dev->name, (*gpu)->trouble);
+		if (gpu_mig_trouble(*gpu) && host_is_live())
+			return fail(ST_FAILED, "%s: %s", (*gpu)->dev->name, gpu_mig_trouble(*gpu));
 	vec_each(offer, &offers) {
 		offer->cores = device_cores(offer->target->dev);
 		missing = missing ?: missing_node(&offer->nodes);
@@ -91,30 +91,31 @@ int cmd_export_slurm(const char **args)
 	return print_export("slurm", text, json_pack("{s:s}", "slurm_conf", line));
 }
 
-static struct gpus real_gpus(const struct scene *scene)
+static struct gpus real_gpus(unsigned int how)
 {
-	struct gpus gpus = {};
+	struct devices all = scan_pci();
+	struct gpus seen = gpus_observe(&all, how), gpus = {};
 	struct gpu **gpu;
 
-	vec_each(gpu, &scene->gpus)
+	vec_each(gpu, &seen) {
+		if (gpu_mig_trouble(*gpu))
+			note("%s: %s", (*gpu)->dev->name, gpu_mig_trouble(*gpu));
 		if (!catalog_not_gpu((*gpu)->dev->identity.id))
 			vec_push(&gpus, *gpu);
+	}
 	return gpus;
 }
 
 int cmd_export_nfd(const char **args)
 {
-	struct scene scene = scene_observe(0);
-	struct offers offers = offers_of(&scene, false);
-	struct gpus gpus = real_gpus(&scene);
+	struct gpus gpus = real_gpus(0);
 
-	return print_export("nfd", nfd_text(&gpus, &offers), NULL);
+	return print_export("nfd", nfd_text(&gpus), NULL);
 }
 
 int cmd_export_prometheus(const char **args)
 {
-	struct scene scene = scene_observe(LOOK_USERS);
-	struct gpus gpus = real_gpus(&scene);
+	struct gpus gpus = real_gpus(LOOK_USERS);
 	struct resets *resets = zalloc(gpus.n * sizeof(*resets));
 	const char *dir;
 	size_t i;

@@ -29,9 +29,8 @@ int cmd_export_mig_parted(const char **args)
 	if (status)
 		return status;
 	vec_each(gpu, &gpus)
-		if ((!only || *gpu == only) && (*gpu)->mig && (*gpu)->trouble)
-			return fail(ST_FAILED, "%s: its MIG state is not known, since %s",
-				    (*gpu)->dev->name, (*gpu)->trouble);
+		if ((!only || *gpu == only) && gpu_mig_trouble(*gpu))
+			return fail(ST_FAILED, "%s: %s", (*gpu)->dev->name, gpu_mig_trouble(*gpu));
 	text = mig_parted_text(&gpus, only);
 	return text ? print_export("mig-parted", text, NULL) :
 		      fail(ST_REFUSED, "no such GPU offers MIG");

@@ -57,9 +57,7 @@ static void add_slicing(struct table *table, const struct gpu *gpu, const struct
 		table_row(table, "Partition mode",
 			  strf("%s, memory %s", software->compute_partition,
 			       str_or(software->memory_partition, "unknown")));
-	table_row(table, "Memory",
-		  gpu->memory_total ? strf("%lld MiB", (long long)(gpu->memory_total / MIB)) :
-				      NULL);
+	table_row(table, "Memory", size_mib(gpu->memory_total));
 	vec_each(slice, &gpu->slices)
 		vec_push(&labels, slice_label(slice));
 	table_row(table, "Slices",

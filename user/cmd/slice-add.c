@@ -194,7 +194,7 @@ static int remove_from_gpu(struct change *c, struct recuts *recuts, const char *
 	if (status)
 		return status;
 	recut = recut_begin(c, recuts, recut_observe(c, &(struct devices){ &dev, 1 }).v[0]);
-	if (recut->gpu->trouble && recut->gpu->mig && !recut->gpu->slices.n &&
+	if (gpu_mig_trouble(recut->gpu) && !recut->gpu->slices.n &&
 	    !recut_is_possible(c, recut->gpu, true))
 		return ST_OK;
 	while (!status && *++args)

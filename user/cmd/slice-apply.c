@@ -23,7 +23,7 @@ struct source {
 static int set_mig(struct change *c, struct recut *recut, bool on, const struct slices *wanted)
 {
 	/* Off is what a GPU without MIG has already. */
-	if (!on && !(recut->gpu->mig && recut->gpu->trouble) && recut->gpu->mig_mode == MIG_NONE) {
+	if (!on && !gpu_mig_trouble(recut->gpu) && recut->gpu->mig_mode == MIG_NONE) {
 		recut->touched[true] = true;
 		return ST_OK;
 	}

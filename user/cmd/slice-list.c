@@ -73,11 +73,6 @@ json_t *slicing_json(const struct gpus *all, const struct gpu *gpu)
 			 "slices", slices, "leases", leases);
 }
 
-static const char *mib_text(int64_t bytes)
-{
-	return bytes > 0 ? strf("%lld MiB", (long long)(bytes / MIB)) : NULL;
-}
-
 static const char *load_text(const struct gpu *gpu, int64_t load, int sessions)
 {
 	int64_t capacity = encoder_capacity(&gpu->encoder);
@@ -107,11 +102,11 @@ static void add_rows(struct table *table, const struct gpus *all, const struct g
 	const struct slice *slice;
 	size_t i;
 
-	table_row(table, dev->name, "gpu", gpu_mode(gpu), mib_text(gpu->memory_total), gpu->uuid,
+	table_row(table, dev->name, "gpu", gpu_mode(gpu), size_mib(gpu->memory_total), gpu->uuid,
 		  load_text(gpu, use.load, use.sessions) ?: gpu->user);
 	vec_each(slice, &gpu->slices)
 		table_row(table, "", kind_name(slice->kind), slice_label(slice),
-			  mib_text(slice->profile->cost[RES_MEMORY] * MIB), slice_names(gpu, slice),
+			  size_mib(slice->profile->cost[RES_MEMORY] * MIB), slice_names(gpu, slice),
 			  slice->user);
 	for (i = 0; i < dev->vfs.n; i++)
 		if (!has_slice_on(gpu, (int)i + 1))
@@ -120,7 +115,7 @@ static void add_rows(struct table *table, const struct gpus *all, const struct g
 							  NULL);
 	vec_each(lease, &leases)
 		table_row(table, "", "lease", lease->whole ? "whole" : "shared",
-			  mib_text(lease->memory), *lease->name ? lease->name : NULL,
+			  size_mib(lease->memory), *lease->name ? lease->name : NULL,
 			  strf("%s%s", lease_text(lease),
 			       lease->encode ? strf("; %s", str_or(load_text(gpu, lease->encode,
 									     lease->sessions),
@@ -149,9 +144,8 @@ int cmd_slice_list(const char **args)
 		gpu = *each;
 		if (only && gpu->dev != only)
 			continue;
-		if (gpu->trouble && gpu->mig)
-			note("%s: its MIG instances are not known, since %s", gpu->dev->name,
-			     gpu->trouble);
+		if (gpu_mig_trouble(gpu))
+			note("%s: %s", gpu->dev->name, gpu_mig_trouble(gpu));
 		add_rows(&table, &gpus, gpu);
 		json = slicing_json(&gpus, gpu);
 		json_object_set_new(json, "vfs", vfs_json(gpu->dev, &records));

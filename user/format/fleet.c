@@ -26,12 +26,16 @@ static const char *gpu_type(const struct gpu *gpu)
 	return plain(gpu->model ?: id_name(gpu->dev->identity.id), '-');
 }
 
-const char *offer_type(const struct offer *offer)
+static const char *mig_type(const struct slice *slice, const struct part *part)
+{
+	return plain(part_profile(slice, part), '.');
+}
+
+static const char *offer_type(const struct offer *offer)
 {
 	const struct target *target = offer->target;
 
-	return target->part ? plain(part_profile(target->slice, target->part), '.') :
-			      gpu_type(target->gpu);
+	return target->part ? mig_type(target->slice, target->part) : gpu_type(target->gpu);
 }
 
 /* No numbers: the engine reads them when it starts a container, and they change between boots. */
@@ -110,10 +114,10 @@ const char *slurm_text(const struct offers *offers, const char *host, const char
 		    *node_line, host, str_join(&lines, ""));
 }
 
-const char *nfd_text(const struct gpus *gpus, const struct offers *offers)
+const char *nfd_text(const struct gpus *gpus)
 {
 	json_auto_t *counts = json_object();
-	const struct offer *offer;
+	const struct part *part;
 	const struct slice *slice;
 	struct strings lines = {};
 	struct gpu **each, *gpu;
@@ -131,13 +135,13 @@ const char *nfd_text(const struct gpus *gpus, const struct offers *offers)
 			tally(counts, "mig-capable.count");
 		vec_each(vf, &gpu->dev->vfs)
 			tally(counts, "vf.count");
-		vec_each(slice, &gpu->slices)
+		vec_each(slice, &gpu->slices) {
 			if (slice->kind != GPUSLICE_KIND_MIG)
 				tally(counts, strf("vgpu.%s.count", plain(slice->name, '-')));
+			vec_each(part, &slice->parts)
+				tally(counts, strf("mig.%s.count", mig_type(slice, part)));
+		}
 	}
-	vec_each(offer, offers)
-		if (offer->target->part)
-			tally(counts, strf("mig.%s.count", offer_type(offer)));
 
 	vec_push(&lines, strf(NFD_PREFIX "present=%s\n", gpus->n ? "true" : "false"));
 	json_object_foreach(counts, name, count)

@@ -20,13 +20,10 @@ struct resets {
 	int64_t attempts, failures;
 };
 
-/* A MIG profile, the catalog's id, or the PCI id */
-const char *offer_type(const struct offer *offer);
-
 /* NULL if there is no device, as CDI does not allow that */
 const char *cdi_text(const struct offers *offers);
 const char *slurm_text(const struct offers *offers, const char *host, const char **node_line);
-const char *nfd_text(const struct gpus *gpus, const struct offers *offers);
+const char *nfd_text(const struct gpus *gpus);
 /* prometheus.c; there is one of @resets for each GPU. */
 const char *prometheus_text(const struct gpus *gpus, const struct resets *resets);
 

@@ -40,3 +40,8 @@ const char *size_name(int64_t bytes)
 	return i ? strf("%lld %ciB", (long long)bytes, units[i - 1]) :
 		   strf("%lld B", (long long)bytes);
 }
+
+const char *size_mib(int64_t bytes)
+{
+	return bytes > 0 ? strf("%lld MiB", (long long)(bytes / MIB)) : NULL;
+}

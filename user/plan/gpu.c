@@ -28,6 +28,13 @@ bool gpu_can_slice(const struct gpu *gpu, bool mig)
 	return mig ? gpu->mig_mode != MIG_NONE : gpu->has_vgpu;
 }
 
+const char *gpu_mig_trouble(const struct gpu *gpu)
+{
+	return gpu->mig && gpu->trouble ?
+		       strf("its MIG state is not known, since %s", gpu->trouble) :
+		       NULL;
+}
+
 int64_t gpu_memory_free(const struct gpu *gpu)
 {
 	int64_t spare = gpu->memory_total;
