@@ -73,6 +73,7 @@ int options_parse(int argc, char **argv, struct strings *words);
 /* Refuse any but the common options and those in the mask @allowed. */
 int options_check(const char *command, uint64_t allowed);
 void options_help(uint64_t mask);
+const char *option_name(enum option_id id);
 struct strings option_names(uint64_t mask);
 /* "FILE" for "--rom"; NULL unless @word is an option that takes a value */
 const char *option_value_name(const char *word);

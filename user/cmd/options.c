@@ -160,6 +160,11 @@ void options_help(uint64_t mask)
 			       specs[id].help);
 }
 
+const char *option_name(enum option_id id)
+{
+	return specs[id].name;
+}
+
 struct strings option_names(uint64_t mask)
 {
 	struct strings names = {};

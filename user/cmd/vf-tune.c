@@ -4,15 +4,10 @@
 #include "format/record.h"
 #include "host/tune.h"
 
-static const struct {
-	enum option_id id;
-	const char *name;
-} knob_options[KNOB_COUNT] = {
-	[KNOB_QUANTUM] = { OPT_QUANTUM, "quantum" },
-	[KNOB_TIMEOUT] = { OPT_PREEMPT_TIMEOUT, "preempt-timeout" },
-	[KNOB_PRIORITY] = { OPT_PRIORITY, "priority" },
-	[KNOB_MEMORY] = { OPT_MEMORY, "memory" },
-	[KNOB_GGTT] = { OPT_GGTT, "ggtt" },
+static const enum option_id knob_options[KNOB_COUNT] = {
+	[KNOB_QUANTUM] = OPT_QUANTUM,	[KNOB_TIMEOUT] = OPT_PREEMPT_TIMEOUT,
+	[KNOB_PRIORITY] = OPT_PRIORITY, [KNOB_MEMORY] = OPT_MEMORY,
+	[KNOB_GGTT] = OPT_GGTT,
 };
 
 /* Why the driver cannot do as @wanted with @knob, or NULL */
@@ -106,11 +101,11 @@ static int parse_values(struct tuning *values)
 	enum knob knob;
 
 	for_each_knob(knob) {
-		text = opt[knob_options[knob].id];
+		text = opt[knob_options[knob]];
 		values->value[knob] = text ? knob_parse(knob, text) : -1;
 		if (text && values->value[knob] < 0)
-			return fail(ST_USAGE, "--%s takes %s, not '%s'", knob_options[knob].name,
-				    knob_syntax(knob), text);
+			return fail(ST_USAGE, "--%s takes %s, not '%s'",
+				    option_name(knob_options[knob]), knob_syntax(knob), text);
 		any |= !!text;
 	}
 	return any ? ST_OK : fail(ST_USAGE, "vf tune needs a value to set; see 'vf tune --help'");

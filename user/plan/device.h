@@ -8,7 +8,6 @@
 #define VFIO_PCI "vfio-pci"
 #define BAR_COUNT 6
 
-#define VENDOR_AMD 0x1002
 #define VENDOR_NVIDIA 0x10de
 #define VENDOR_INTEL 0x8086
 

@@ -25,7 +25,8 @@ enum knob knob_by_key(const char *key)
 	return knob;
 }
 
-bool knob_is_quota(enum knob knob)
+/* A quota cannot change under a driver or a VM. */
+static bool knob_is_quota(enum knob knob)
 {
 	return knob == KNOB_MEMORY || knob == KNOB_GGTT;
 }

@@ -38,8 +38,6 @@ struct tune_files {
 
 /* The first knob if @key names none */
 enum knob knob_by_key(const char *key);
-/* A quota cannot change under a driver or a VM. */
-bool knob_is_quota(enum knob knob);
 const char *knob_text(enum knob knob, int64_t value);
 /* As a user types it; -1 if it is not valid */
 int64_t knob_parse(enum knob knob, const char *text);
