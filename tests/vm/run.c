@@ -5,6 +5,7 @@
 #include "lib/test.h"
 
 #define RTX "GPU-00000001-0000-0000-8000-000000000000"
+#define RTX2 "GPU-00000002-0000-0000-8000-000000000000"
 #define JOB NOBODY "gpuslice run "
 
 static void workstation(void)
@@ -86,7 +87,7 @@ TEST_F(run, several_gpus_come_together_or_not_at_all)
 	sim_add(2, "rtx5090");
 	sim_add(3, "navi48");
 	GPUSLICE(0, "run --gpus 2 --memory 8G -- printenv CUDA_VISIBLE_DEVICES");
-	IS(RTX ",GPU-00000002-0000-0000-8000-000000000000\n", out);
+	IS(RTX "," RTX2 "\n", out);
 	pid = job(_metadata, "--gpu 02:00.0");
 	EXITS(3, run(JOB "--gpus 2 --memory 8G -- true"));
 	IS("0", SLICES("01:00.0", "count"));
@@ -104,6 +105,29 @@ TEST_F(run, encoder_load_is_leased)
 	GPUSLICE(0, "slice list");
 	HAS(out, "sessions 6");
 	release(pid);
+}
+
+TEST_F(run, encoder_load_without_a_lease_counts)
+{
+	put("/tmp/nvml/encoding-0000:01:00.0", "99");
+	GPUSLICE(3, "encode 01:00.0 hevc 3840x2160@60 --json");
+	EXPECT_EQ(99, (int)(100 * strtod(field("load_in_use"), NULL) + 0.5));
+	EXITS(3, run(JOB "--encode hevc,3840x2160@60 -- true"));
+	put("/tmp/nvml/encoding-0000:01:00.0", "1");
+	put("/tmp/nvml/sessions-0000:01:00.0", "7");
+	GPUSLICE(0, "encode 01:00.0 hevc 3840x2160@60");
+	GPUSLICE(3, "encode 01:00.0 h264 1280x720@30:2");
+	HAS(out, "9 sessions");
+}
+
+TEST_F(run, a_model_that_root_adds_is_there_for_all)
+{
+	GPUSLICE(0, "catalog add mine --from rtx5090 pci_ids=1002:731f memory_gb=6 encoders=1");
+	GPUSLICE(3, "catalog add mine memory_gb=8");
+	HAS(cat("/etc/gpuslice/catalog.d/mine.json"), "\"memory_gb\": 6");
+	sim_add(2, "navi10");
+	EXITS(0, run(NOBODY "gpuslice show 02:00.0 --json"));
+	IS("mine", field("model"));
 }
 
 TEST_F(run, a_size_gets_the_smallest_instance_that_holds_it)
@@ -181,6 +205,17 @@ TEST_F(run, a_container_gets_one_gpu)
 	HAS(out, strf("lxc.mount.entry = /dev/dri/by-path/pci-0000:03:00.0-render %s none bind",
 		      render + 1));
 	LACKS(out, "seccomp");
+}
+
+TEST_F(run, a_container_gets_two_nvidia_gpus)
+{
+	sim_add(2, "rtx5090");
+	SH("eval set -- $(gpuslice export docker 01:00.0 02:00.0); echo $# $2");
+	IS("2 \"device=" RTX "," RTX2 "\"\n", out);
+	GPUSLICE(0, "export lxc 01:00.0 02:00.0 --unconfined");
+	HAS(out, "lxc.environment = NVIDIA_VISIBLE_DEVICES=" RTX "," RTX2 "\n");
+	HAS(out, "\nlxc.seccomp.profile =\n");
+	LACKS(out, "lxc.mount.entry");
 }
 
 TEST_HARNESS_MAIN

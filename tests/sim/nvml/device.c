@@ -220,6 +220,34 @@ nvmlReturn_t nvmlDeviceGetMemoryInfo(nvmlDevice_t device, nvmlMemory_t *memory)
 	return NVML_SUCCESS;
 }
 
+static unsigned int encoder_figure(nvmlDevice_t device, const char *name)
+{
+	long value = sim_number("/tmp/nvml/%s-%s", name, HANDLE(device)->gpu->address);
+
+	return value < 0 ? 0 : value;
+}
+
+nvmlReturn_t nvmlDeviceGetEncoderUtilization(nvmlDevice_t device, unsigned int *percent,
+					     unsigned int *period)
+{
+	STARTED();
+	if (HANDLE(device)->gpu->state->mig)
+		return NVML_ERROR_NOT_SUPPORTED;
+	*percent = encoder_figure(device, "encoding");
+	*period = 0;
+	return NVML_SUCCESS;
+}
+
+nvmlReturn_t nvmlDeviceGetEncoderStats(nvmlDevice_t device, unsigned int *sessions,
+				       unsigned int *fps, unsigned int *latency)
+{
+	STARTED();
+	*sessions = encoder_figure(device, "sessions");
+	*fps = 0;
+	*latency = 0;
+	return NVML_SUCCESS;
+}
+
 nvmlReturn_t nvmlDeviceGetPersistenceMode(nvmlDevice_t device, nvmlEnableState_t *mode)
 {
 	STARTED();

@@ -5,6 +5,8 @@
  * ADDRESS	turns persistence mode on
  * busy-UUID	holds the pid of a process on that GPU or MIG device
  * used-ADDRESS	holds the MiB that such processes use
+ * encoding-ADDRESS, sessions-ADDRESS
+ *		hold their share of the encoders, in percent, and their sessions
  * fail		holds which of a process's compute instance creations fails
  * mismatch	breaks it all
  */
