@@ -83,6 +83,24 @@ TEST_F_TIMEOUT(first, udev_books_an_mdev_of_another_tool, 120)
 	EVENTUALLY(streq(SLICES("04:00.0", "count"), "0"));
 }
 
+TEST_F_TIMEOUT(first, a_saved_mdev_waits_for_its_type, 120)
+{
+	const char *vgpud = "/sys/module/nvidia_vgpu_vfio/parameters/vgpud", *mdev;
+
+	GPUSLICE(0, "slice add 04:00.0 P40-4Q --json");
+	mdev = strf("/sys/bus/mdev/devices/%s", field("slices.0.uuid"));
+	settle(_metadata);
+	ASSERT_EQ(0, pci_put("04:00.0", "driver/unbind", "0000:04:00.0"));
+	ASSERT_EQ(0, put(vgpud, "N"));
+	ASSERT_EQ(0, put("/sys/bus/pci/drivers_probe", "0000:04:00.0"));
+	settle(_metadata);
+	EXPECT_FALSE(exists("%s", mdev));
+	ASSERT_EQ(0, put(vgpud, "Y"));
+	EVENTUALLY(exists("%s", mdev));
+	settle(_metadata);
+	GPUSLICE(0, "forget 04:00.0");
+}
+
 TEST_F_TIMEOUT(first, other_devices_start_no_process, 120)
 {
 	SH("for d in 00:00.0 00:02.0 02:00.1; do udevadm test --action=add " DEVICES

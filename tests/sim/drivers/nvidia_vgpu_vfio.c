@@ -290,11 +290,32 @@ static void remove_parent(struct pci_dev *pdev)
 	kfree(parent);
 }
 
+static bool is_on_nvidia(struct device *dev)
+{
+	return dev->driver && !strcmp(dev->driver->name, "nvidia");
+}
+
+/* The types come only once nvidia-vgpud has run. Turn this off while no GPU has any. */
+static bool vgpud = true;
+
+static int set_vgpud(const char *value, const struct kernel_param *param)
+{
+	struct pci_dev *pdev = NULL;
+	bool before = vgpud;
+	int err = param_set_bool(value, param);
+
+	for_each_pci_dev(pdev)
+		if (vgpud && !before && is_on_nvidia(&pdev->dev))
+			add_parent(pdev);
+	return err;
+}
+module_param_call(vgpud, set_vgpud, param_get_bool, &vgpud, 0644);
+
 static int bus_event(struct notifier_block *nb, unsigned long action, void *data)
 {
 	struct device *dev = data;
 
-	if (action == BUS_NOTIFY_BOUND_DRIVER && !strcmp(dev->driver->name, "nvidia"))
+	if (action == BUS_NOTIFY_BOUND_DRIVER && vgpud && is_on_nvidia(dev))
 		add_parent(to_pci_dev(dev));
 	else if (action == BUS_NOTIFY_UNBIND_DRIVER)
 		remove_parent(to_pci_dev(dev));
