@@ -6,6 +6,8 @@
 #include "lib/run.h"
 #include "rig/cards.h"
 
+/* The debug kernel checks no signatures, and so lacks this. */
+#define SIG_ENFORCE "/sys/module/module/parameters/sig_enforce"
 #define DEVICES "/sys/bus/pci/devices/0000:"
 #define BOOKS "/sys/class/gpuslice/0000:"
 #define SAVED "/etc/gpuslice/0000:"

@@ -55,11 +55,11 @@ static inline unsigned int slowness(void)
 #define HAS(text, part) CONTAINS(1, text, part)
 #define LACKS(text, part) CONTAINS(0, text, part)
 
-#define EVENTUALLY(condition)                                           \
-	do {                                                            \
-		for (int tries = 600; !(condition); usleep(50000)) {    \
-			ASSERT_NE(0, --tries) TH_LOG("%s", #condition); \
-		}                                                       \
+#define EVENTUALLY(condition)                                                              \
+	do {                                                                               \
+		for (unsigned int tries = 600 * slowness(); !(condition); usleep(50000)) { \
+			ASSERT_NE(0, --tries) TH_LOG("%s", #condition);                    \
+		}                                                                          \
 	} while (0)
 
 #endif

@@ -37,7 +37,8 @@ TEST_F_TIMEOUT(doctor, asks_the_modules_themselves, 60)
 	HAS(EVIDENCE("option-unknown"), "sets frobnicate");
 	HAS(EVIDENCE("option-misspelt"), "'dma_entry_limit'");
 	HAS(EVIDENCE("option-module-absent"), "has no kvmfr");
-	FINDS("module-tainted", "info");
+	if (exists(SIG_ENFORCE))
+		FINDS("module-tainted", "info");
 	SH("%s", strndupa(FIX("option-unknown"), strcspn(FIX("option-unknown"), "&")));
 	LACKS(cat("/run/modprobe.d/a.conf"), "frobnicate");
 }

@@ -143,15 +143,16 @@ TEST_F_TIMEOUT(faults, parallel_commands_take_turns, 90)
 					 "udev 01:00.0",     "vf set 03:00.0 3 --vfio",
 					 "vf set 03:00.0 2", "udev" };
 	pid_t pids[2 * ARRAY_SIZE(commands)];
+	/* Each waits only a minute for its turn. */
+	size_t count = slowness() > 1 ? 4 : ARRAY_SIZE(pids), i;
 	const char *settled;
-	size_t i;
 
 	sim_add(1, "navi10");
 	sim_add(3, "alderlake");
-	for (i = 0; i < ARRAY_SIZE(pids); i++)
+	for (i = 0; i < count; i++)
 		pids[i] = start(strf("/tmp/log%zu", i), "gpuslice %s",
 				commands[i % ARRAY_SIZE(commands)]);
-	for (i = 0; i < ARRAY_SIZE(pids); i++)
+	for (i = 0; i < count; i++)
 		EXPECT_EQ(0, finish(pids[i])) TH_LOG("%s", cat("/tmp/log%zu", i));
 
 	/* Whichever came last, the card is whole, and as it is saved. */

@@ -24,8 +24,10 @@ TEST_F(no_iommu, nothing_goes_to_vfio)
 /* The last test of this boot, since sig_enforce cannot be turned off again */
 TEST_F_TIMEOUT(no_iommu, doctor_tells_tainted_from_rejected, 60)
 {
+	if (!exists(SIG_ENFORCE))
+		SKIP(return, "this kernel checks no signatures");
 	sim_add(1, "navi10");
-	put("/sys/module/module/parameters/sig_enforce", "1");
+	put(SIG_ENFORCE, "1");
 	EXITS(1, run("modprobe vendor_reset"));
 	doctor_at(_metadata, "", "/tmp/snapshot", 3, "");
 	HAS(EVIDENCE("iommu-off"), "has intel_iommu=off");
