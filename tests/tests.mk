@@ -7,7 +7,7 @@ check-faults:
 	+@tests/run faults
 
 check-slow:
-	+@tests/run kernels initramfs newhost packages
+	+@tests/run vm-sanitize kernels initramfs newhost packages
 
 check-parsers:
 	+@tests/run sanitize fuzz
@@ -40,6 +40,12 @@ unit-tests: all $(UNIT_TESTS)
 guest-tools: all $(GUEST_TOOLS)
 guest-tests: $(GUEST_TESTS)
 bench-tools: guest-tools $(O)/tests/bench/bench $(O)/tests/bench/bare
+
+# Static runtimes start sooner, and let a test preload its own library.
+sanitized-helper:
+	$(MAKE) O=$(O)/sanitized LDFLAGS='-static-libasan -static-libubsan' \
+		CFLAGS='-O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all'
+	ln -sf gpuslice $(O)/sanitized/driverctl
 
 $(O)/tests/%.o: tests/%.c
 	@mkdir -p $(@D) $(O)/bin
@@ -76,6 +82,6 @@ print-flags:
 	@echo '$(subst ','\'',$(TEST_CFLAGS))'
 
 .PHONY: check check-faults check-slow check-parsers check-debug bench lint demo shell
-.PHONY: unit-tests guest-tools guest-tests bench-tools print-flags
+.PHONY: unit-tests guest-tools guest-tests bench-tools sanitized-helper print-flags
 
 -include $(wildcard $(O)/tests/*/*.d)

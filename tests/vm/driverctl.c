@@ -5,7 +5,6 @@
 #include "lib/test.h"
 
 #define THEIRS "/opt/driverctl/usr/sbin/driverctl"
-#define OURS "/src/build/guest/bin/driverctl"
 #define NIC "00:06.0"
 
 GUEST_FIXTURE(driverctl)
@@ -60,14 +59,14 @@ TEST_F_TIMEOUT(driverctl, does_what_the_real_one_does, 180)
 	HAS(theirs, "0000:01:00.0 pci-stub [*]\n");
 	guest_reset();
 	sim_add(1, "navi10");
-	IS(theirs, transcript(OURS, commands, ARRAY_SIZE(commands)));
+	IS(theirs, transcript("driverctl", commands, ARRAY_SIZE(commands)));
 }
 
 TEST_F(driverctl, each_reads_the_others_files)
 {
 	sim_add(1, "navi10");
-	EXITS(0, run(OURS " set-override 01:00.0 PCI_STUB"));
-	EXITS(0, run(OURS " --nosave unset-override 01:00.0"));
+	EXITS(0, run("driverctl set-override 01:00.0 PCI_STUB"));
+	EXITS(0, run("driverctl --nosave unset-override 01:00.0"));
 	EXITS(0, run(THEIRS " load-override 0000:01:00.0"));
 	IS("pci-stub", driver("01:00.0"));
 
@@ -101,33 +100,33 @@ TEST_F(driverctl, the_boot_unit_does_not_wait_for_udev)
 TEST_F(driverctl, verbose_adds_the_model)
 {
 	sim_add(1, "navi10");
-	EXITS(0, run(OURS " -v list-devices display"));
+	EXITS(0, run("driverctl -v list-devices display"));
 	HAS(out, "0000:01:00.0 amdgpu (Navi 10 [");
 	put("/run/udev/data/+pci:0000:01:00.0", "E:ID_MODEL_FROM_DATABASE=Navi 10 (Pulse)\n");
-	EXITS(0, run(OURS " --debug list-devices display"));
+	EXITS(0, run("driverctl --debug list-devices display"));
 	HAS(out, "0000:01:00.0 amdgpu (Navi 10 (Pulse))\n");
 }
 
 TEST_F(driverctl, usage)
 {
 	sim_add(1, "navi10");
-	EXITS(1, run(OURS));
+	EXITS(1, run("driverctl"));
 	HAS(out, "Usage: driverctl");
-	EXITS(0, run(OURS " -h"));
-	EXITS(1, run(OURS " --no-save set-override 01:00.0 none"));
+	EXITS(0, run("driverctl -h"));
+	EXITS(1, run("driverctl --no-save set-override 01:00.0 none"));
 	HAS(err, "driverctl: unknown option");
-	EXITS(1, run(OURS " set-override 01:00.0"));
-	EXITS(1, run(OURS " bind 01:00.0"));
-	EXITS(1, run(OURS " set-override ../../x none"));
-	EXITS(1, run(OURS " set-override 01:00.0 ../x"));
-	EXITS(1, run(OURS " unset-override 01:00.7"));
-	EXITS(1, run(OURS " list-overrides"));
+	EXITS(1, run("driverctl set-override 01:00.0"));
+	EXITS(1, run("driverctl bind 01:00.0"));
+	EXITS(1, run("driverctl set-override ../../x none"));
+	EXITS(1, run("driverctl set-override 01:00.0 ../x"));
+	EXITS(1, run("driverctl unset-override 01:00.7"));
+	EXITS(1, run("driverctl list-overrides"));
 	LACKS(err, "too old");
 	IS("amdgpu", driver("01:00.0"));
 
-	EXITS(0, run("env SUBSYSTEM=net DEVPATH=/devices/x " OURS " set-override 01:00.0 none"));
+	EXITS(0, run("env SUBSYSTEM=net DEVPATH=/devices/x driverctl set-override 01:00.0 none"));
 	IS("none", override_of("01:00.0"));
-	SH(OURS " set-override 01:00.0 ''");
+	SH("driverctl set-override 01:00.0 ''");
 	IS("amdgpu", driver("01:00.0"));
 }
 
