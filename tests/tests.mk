@@ -7,7 +7,7 @@ check-faults:
 	+@tests/run faults
 
 check-slow:
-	+@tests/run vm-sanitize kernels initramfs newhost packages
+	+@tests/run vm-sanitize kernels initramfs newhost readme packages
 
 check-parsers:
 	+@tests/run sanitize fuzz
